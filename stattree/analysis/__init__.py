@@ -1,0 +1,1 @@
+"""Node tests, search adjustment, cross-checks and model comparison."""

@@ -1,0 +1,1 @@
+"""Growing trees: criteria, search kernels, surrogates, complexity and cross-validation."""

@@ -1,0 +1,1 @@
+"""Files, formulas, typed columns and example data."""

@@ -1,0 +1,1 @@
+"""Adapters for scikit-learn, saved and live R models, R scripts and SQL engines."""

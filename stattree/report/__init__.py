@@ -1,0 +1,1 @@
+"""One document model, the pictures, and a small writer for each format."""

@@ -1,0 +1,1 @@
+"""The one tree type: splits, routing, rules, R's text and saving."""
