@@ -1,0 +1,10 @@
+"""Sizes past which input is refused at once. Each is well above real use."""
+
+MAX_COLUMNS = 20_000
+"""Columns in a table, and terms in a formula."""
+
+MAX_LEVELS = 100_000
+"""Levels of one factor in a model. A column with more is an identifier or free text."""
+
+MAX_NESTING = 100
+"""Depth of brackets, calls and operators inside one variable of a formula, or inside a rule."""
