@@ -1,0 +1,125 @@
+"""A table's data as display cells, and the choice of columns that fit across a page."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from stattree.report.document import Column, Table
+from stattree.report.formats import MISSING, format_interval, show
+from stattree.report.text import display_width, one_line
+
+# A mark as well as a word, so that a verdict survives printing in grey.
+VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"}
+# Text columns wrap, but not to less than this many characters.
+_NARROWEST = {"rule": 26, "text": 16, "verdict": 15}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    interval: str = ""
+    number: float | None = None
+    pattern: str = "General"
+    indent: int = 0
+    # The verdict, where it is a finding.
+    finding: str = ""
+
+    @property
+    def whole(self) -> str:
+        return f"{self.text} {self.interval}" if self.interval else self.text
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Columns that fit side by side, with a width for each in characters."""
+
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Cell]]
+    widths: Sequence[int]
+
+
+def cells_of(table: Table) -> list[list[Cell]]:
+    values = {key: table.data[key].tolist() for key in table.data.columns}
+    records = (dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True))
+    return [[_cell(column, record) for column in table.columns] for record in records]
+
+
+def is_missing(value: Any) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
+    def number(key: str) -> Any:
+        return None if is_missing(record[key]) else record[key]
+
+    value = record[column.key]
+    kind = record[column.kind_from] if column.kind_from else column.kind
+    indent = int(number(column.indent) or 0) if column.indent else 0
+    if is_missing(value) or (kind == "verdict" and value in ("untested", "")):
+        return Cell(MISSING, indent=indent)
+    if pd.api.types.is_bool(value):
+        value = "yes" if value else "no"
+    if kind == "verdict" and value in VERDICT_MARKS:
+        return Cell(f"{VERDICT_MARKS[value]} {value}", finding=value)
+    if kind in ("text", "rule", "verdict") or not isinstance(value, numbers.Real):
+        return Cell(one_line(str(value)), indent=indent)
+    floor = number(column.floor) if isinstance(column.floor, str) else column.floor
+    amount: Any = value
+    shown = show(amount, kind, column.digits, floor=floor)
+    interval = ""
+    if column.interval:
+        low, high = (number(key) for key in column.interval)
+        limits = format_interval(low, high, kind, column.digits)
+        interval = "" if limits == MISSING else f"({limits})"
+    return Cell(shown.text, interval, amount, shown.pattern, indent)
+
+
+def grids_of(table: Table, room: int, gap: int = 2) -> list[Grid]:
+    """Cut a table into as few groups of columns as fit `room` characters, keys repeated."""
+    rows = cells_of(table)
+    needs = [_needs(column, [row[i] for row in rows]) for i, column in enumerate(table.columns)]
+    keys = list(range(min(table.keys, len(needs))))
+    groups = [keys.copy()]
+    for index in range(len(keys), len(needs)):
+        used = sum(needs[i][0] + gap for i in groups[-1])
+        if used + needs[index][0] > room and len(groups[-1]) > len(keys):
+            groups.append(keys.copy())
+        groups[-1].append(index)
+    return [
+        Grid(
+            [table.columns[i] for i in group],
+            [[row[i] for i in group] for row in rows],
+            _share([needs[i] for i in group], room - gap * (len(group) - 1)),
+        )
+        for group in groups
+        if group
+    ]
+
+
+def _needs(column: Column, cells: Sequence[Cell]) -> tuple[int, int]:
+    """The least width that a column can wrap to, and the width at which no cell wraps."""
+    title = one_line(column.title)
+    header = min(max(map(display_width, title.split()), default=1), 20)
+    full = max((display_width(cell.whole) + 2 * cell.indent for cell in cells), default=1)
+    if column.numeric:
+        parts = (display_width(part) for cell in cells for part in (cell.text, cell.interval))
+        least = min(max(parts, default=1), 30)
+    else:
+        least = min(full, _NARROWEST[column.kind])
+    return max(least, header), max(full, header, min(display_width(title), 12))
+
+
+def _share(needs: Sequence[tuple[int, int]], room: int) -> list[int]:
+    """Start from the least widths, and give spare room to the column that is most squeezed."""
+    widths = [least for least, _ in needs]
+    while sum(widths) > room and max(widths) > 8:
+        widths[widths.index(max(widths))] -= 1
+    for _ in range(room - sum(widths)):
+        squeeze = [full / width for width, (_, full) in zip(widths, needs, strict=True)]
+        if max(squeeze) <= 1:
+            break
+        widths[squeeze.index(max(squeeze))] += 1
+    return widths

@@ -1,0 +1,67 @@
+"""What a writer is given."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stattree.report import document as doc
+from stattree.report.text import one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from stattree.report.pictures.render import Image, ImageFormat
+
+
+@dataclass
+class Job:
+    """One file to write. Jobs that share `images` draw each figure only once."""
+
+    document: doc.Document
+    table: pd.DataFrame
+    path: Path = Path("report")
+    images: dict[tuple[int, str], Image] = field(default_factory=dict)
+    attachments: dict[Path, bytes] = field(default_factory=dict)
+
+    def image(self, figure: doc.Figure, ending: ImageFormat) -> Image:
+        from stattree.report.pictures.render import render
+
+        key = (id(figure), ending)
+        if key not in self.images:
+            self.images[key] = render(figure, ending)
+        return self.images[key]
+
+    def attach(self, figure: doc.Figure, ending: ImageFormat) -> str:
+        """Put a figure beside the file, under a name that is safe in a link and in TeX."""
+        stem = re.sub(r"[^A-Za-z0-9-]", lambda match: f"_{ord(match[0]):x}", self.path.stem)
+        name = f"{stem.replace('_5f', '_')[:200]}-figure-{len(self.attachments) + 1}.{ending}"
+        self.attachments[self.path.with_name(name)] = self.image(figure, ending).content
+        return name
+
+
+@dataclass(frozen=True)
+class AppendixStart(doc.Block):
+    text: str = "Appendix"
+
+
+def outline(document: doc.Document) -> Iterator[tuple[doc.Block, str]]:
+    """Every block in order, with the numbered caption of each table and figure."""
+    counts = {"Table": 0, "Figure": 0}
+    start = [AppendixStart()] if document.appendix else []
+    for block in (*document.blocks, *start, *document.appendix):
+        caption = ""
+        if isinstance(block, doc.Table | doc.Figure) and block.caption:
+            kind = "Table" if isinstance(block, doc.Table) else "Figure"
+            counts[kind] += 1
+            caption = f"{kind} {counts[kind]}. {one_line(block.caption)}"
+        if not isinstance(block, doc.Bullets | doc.Facts) or block.items:
+            yield block, caption
+
+
+def continued(caption: str, part: int) -> str:
+    """The caption of one group of a wide table's columns."""
+    return f"{caption.partition('.')[0]}, continued" if part and caption else caption

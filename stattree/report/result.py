@@ -1,0 +1,109 @@
+"""The base of every result: printing, notebooks and saving."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stattree.errors import StattreeError, import_extra
+from stattree.files import write_whole
+from stattree.report.document import Document
+from stattree.report.job import Job
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WRITERS = {
+    ".html": "html",
+    ".htm": "html",
+    ".xlsx": "excel",
+    ".docx": "word",
+    ".pdf": "pdf",
+    ".tex": "latex",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+}
+
+
+def check_outputs(*paths: str | os.PathLike[str]) -> list[Path]:
+    """Refuse now, before any long work, what `save` could not write afterwards."""
+    targets = [Path(path).expanduser() for path in paths]
+    for target in targets:
+        ending = target.suffix.lower()
+        if ending not in WRITERS:
+            raise StattreeError(
+                f"Cannot tell what format to write to {target}. "
+                f"End the name with one of {', '.join(WRITERS)}."
+            )
+        if ending == ".pdf":
+            import_extra("typst", "pdf", "Writing a PDF")
+        if not os.path.isdir(target.parent):
+            raise StattreeError(f"Cannot write {target}: there is no folder {target.parent}.")
+        if os.path.isdir(target):
+            raise StattreeError(f"Cannot write {target}: it is a folder.")
+        if not os.access(target.parent, os.W_OK):
+            raise StattreeError(f"Cannot write {target}: the folder is read-only.")
+    return targets
+
+
+class Result:
+    """Subclasses are frozen dataclasses that give `table` (field or property) and `document()`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def table(self) -> pd.DataFrame: ...
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # @dataclass adds its own __repr__ unless the class itself holds one.
+        if "__repr__" not in vars(cls):
+            cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+    def document(self) -> Document:
+        raise NotImplementedError
+
+    def save(
+        self,
+        *paths: str | os.PathLike[str],
+        title: str | None = None,
+        author: str | None = None,
+        purpose: str | None = None,
+    ) -> None:
+        """Write the report to each path: .html, .xlsx, .docx, .pdf, .tex, .md, .csv or .json.
+
+        A .csv file holds `table` alone. LaTeX and Markdown get their figures beside them.
+        Nothing is written until every file is ready.
+        """
+        targets = check_outputs(*paths)
+        if not targets:
+            raise StattreeError('Give a file to save to, such as save("report.html").')
+        given = {"title": title, "author": author, "purpose": purpose}
+        changes: dict[str, Any] = {key: text for key, text in given.items() if text is not None}
+        shared = Job(dataclasses.replace(self.document(), **changes), self.table)
+        files: dict[Path, bytes] = {}
+        for target in targets:
+            job = dataclasses.replace(shared, path=target, attachments={})
+            writer = f"stattree.report.writers.{WRITERS[target.suffix.lower()]}"
+            content = importlib.import_module(writer).write(job)
+            files |= {**job.attachments, target: content}
+        for path, content in files.items():
+            write_whole(path, content)
+
+    def __str__(self) -> str:
+        from stattree.report.writers.terminal import render
+
+        return render(self.document(), max(shutil.get_terminal_size((120, 24)).columns, 40))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from stattree.report.writers.html import fragment
+
+        return fragment(Job(self.document(), self.table))
