@@ -19,7 +19,7 @@ _HOMES = {
     "t_test": "stats.means",
     "p_adjust": "stats.multiplicity",
     "Tree": "tree.model",
-    "load_tree": "tree.model",
+    "load_tree": "tree.storage",
     "rpart": "cart.fit",
     "xpred": "cart.fit",
     "RpartClassifier": "interop.estimators",
