@@ -1,0 +1,71 @@
+"""Which class is the event, also called the positive class."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from stattree.errors import DataError
+
+Level = TypeVar("Level")
+
+_YES = {1.0, "true", "t", "yes", "y"}
+_NO = {0.0, "false", "f", "no", "n"}
+
+
+def _meaning(label: Any) -> float | str:
+    """A label apart from its spelling: 1, 1.0 and "1" are one thing, as are "yes" and "Yes"."""
+    text = str(label).strip().casefold()
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _truth(label: Any) -> bool | None:
+    meaning = _meaning(label)
+    return True if meaning in _YES else False if meaning in _NO else None
+
+
+def default_event(levels: Iterable[Level], counts: Iterable[float]) -> Level:
+    """1, true or yes where the outcome is so coded, else the rarest class that occurs.
+
+    Classes coded 1 and 2 are not so coded. Of equally rare classes the last is taken, as R's glm
+    takes the second of two.
+    """
+    classes = list(zip(levels, counts, strict=True))
+    if not classes:
+        raise DataError("The outcome has no values.")
+    seen = [(level, count) for level, count in classes if count > 0] or classes
+    for candidates in (classes, seen):
+        truths = [_truth(level) for level, _ in candidates]
+        if None not in truths and truths.count(True) == 1:
+            return candidates[truths.index(True)][0]
+    return min(reversed(seen), key=lambda pair: pair[1])[0]
+
+
+def matching_levels(label: Any, levels: Iterable[Level]) -> list[Level]:
+    """The levels that `label` may mean, by the strictest reading that finds any."""
+    levels = list(levels)
+    for reading in (str, _meaning, _truth):
+        wanted = reading(label)
+        if wanted is not None and (found := [lv for lv in levels if reading(lv) == wanted]):
+            return found
+    return []
+
+
+def resolve_event(
+    event: Any, levels: Iterable[Level], counts: Iterable[float], name: str = "event"
+) -> Level:
+    """The level that the user's `event` names, or the default if it is None.
+
+    `name` is the argument's name, for the error message.
+    """
+    levels = list(levels)
+    if event is None:
+        return default_event(levels, counts)
+    found = matching_levels(event, levels)
+    if len(found) == 1:
+        return found[0]
+    shown = found or levels
+    listed = ", ".join(repr(str(level)) for level in shown[:10]) + ", ..." * (len(shown) > 10)
+    problem = "could mean any of" if found else "is not a class of the outcome, which has"
+    raise DataError(f"{name}={event!r} {problem} {listed}.")
