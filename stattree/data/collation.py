@@ -11,7 +11,9 @@ from functools import lru_cache
 _SPACE, _PUNCTUATION, _SYMBOL, _CURRENCY, _DIGIT, _LETTER = range(6)
 _LISTED = {
     _SPACE: "\t\n\v\f\r ",
-    _PUNCTUATION: "_-‐‒–—―〜・,、;:!¡?¿.。·'‘’‚‹›\"“”„«»()[]{}〈〉《》「」『』【】〔〕§¶@*/\\&#%‰†‡•※",
+    _PUNCTUATION: (
+        "_-‐‒–—―〜・,、;:!¡?¿.。·'‘’‚‹›\"“”„«»()[]{}〈〉《》「」『』【】〔〕§¶@*/\\&#%‰†‡•※"
+    ),
     _SYMBOL: "`^°©®←→↑↓+±÷×<=>¬|¦~−⁄",
     _CURRENCY: "々ー¤¢$£¥",
 }
