@@ -1,0 +1,35 @@
+"""The labels that R prints for nodes. Their cuts are rounded, so they are not rules."""
+
+from collections.abc import Iterable
+
+from stattree.tree.model import Tree
+from stattree.tree.nodes import LEFT, RIGHT, lineage
+
+PRINT_DIGITS = 7
+PATH_DIGITS = 4
+
+
+def printed_cut(cut: float, digits: int = PRINT_DIGITS) -> str:
+    return f"{cut + 0.0:.{digits}g}".replace("inf", "Inf")
+
+
+def node_label(tree: Tree, number: int, digits: int = PRINT_DIGITS) -> str:
+    """The last condition on the way to a node, such as `x< 8.5` or `g=a,b`."""
+    if number == 1:
+        return "root"
+    split = tree.by_number[number // 2].primary
+    assert split is not None
+    predictor = tree.predictors[split.variable]
+    side = RIGHT if number % 2 else LEFT
+    if split.sides is None:
+        sign = "< " if side == split.below else ">="
+        return f"{predictor.name}{sign}{printed_cut(split.cut, digits)}"
+    pairs = zip(predictor.levels, split.sides, strict=True)
+    return f"{predictor.name}={','.join(level for level, goes in pairs if goes == side)}"
+
+
+def paths(tree: Tree, numbers: Iterable[int]) -> dict[int, list[str]]:
+    return {
+        number: [node_label(tree, step, PATH_DIGITS) for step in lineage(number)]
+        for number in numbers
+    }
