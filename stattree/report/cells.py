@@ -3,11 +3,12 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from stattree.report.document import Column, Table
+from stattree.report.document import PAGE_WIDTH, Column, Table
 from stattree.report.formats import MISSING, format_interval, show
 from stattree.report.text import display_width, one_line
 
@@ -15,6 +16,10 @@ from stattree.report.text import display_width, one_line
 VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"}
 # Text columns wrap, but not to less than this many characters.
 _NARROWEST = {"rule": 26, "text": 16, "verdict": 15}
+_COMFORTABLE_RULE = 40
+_TYPE_SIZES = (9.0, 8.5, 8.0, 7.5, 7.0)
+# Characters between two columns.
+GAP = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,11 @@ class Cell:
     def whole(self) -> str:
         return f"{self.text} {self.interval}" if self.interval else self.text
 
+    @property
+    def margin(self) -> float:
+        """The indent in ems, capped so that a deep node keeps room for its rule."""
+        return round(0.6 * min(self.indent, 8), 1)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -40,6 +50,24 @@ class Grid:
     rows: Sequence[Sequence[Cell]]
     widths: Sequence[int]
 
+    @property
+    def header(self) -> list[Cell]:
+        return [Cell(one_line(column.title)) for column in self.columns]
+
+    @cached_property
+    def stacked(self) -> list[bool]:
+        """For each column, whether its intervals go on a line beneath their estimates."""
+        return [
+            bool(column.interval) and any(len(row[i].whole) > self.widths[i] for row in self.rows)
+            for i, column in enumerate(self.columns)
+        ]
+
+    def points(self, character: float) -> list[float]:
+        """Each column's width on paper, with its half of the gap on either side."""
+        spans = [width + GAP for width in self.widths]
+        character = min(character, PAGE_WIDTH * 72 / sum(spans))
+        return [round(span * character, 2) for span in spans]
+
 
 def cells_of(table: Table) -> list[list[Cell]]:
     values = {key: table.data[key].tolist() for key in table.data.columns}
@@ -48,7 +76,7 @@ def cells_of(table: Table) -> list[list[Cell]]:
 
 
 def is_missing(value: Any) -> bool:
-    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+    return value is None or value is pd.NA or (pd.api.types.is_scalar(value) and value != value)
 
 
 def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
@@ -77,26 +105,44 @@ def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
     return Cell(shown.text, interval, amount, shown.pattern, indent)
 
 
-def grids_of(table: Table, room: int, gap: int = 2) -> list[Grid]:
+def grids_of(table: Table, room: int) -> list[Grid]:
     """Cut a table into as few groups of columns as fit `room` characters, keys repeated."""
+    return _grids(table, [room])[1]
+
+
+def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
+    """The type size in points and the groups of columns that fit across A4.
+
+    `em` is the width of a typical character over the type size. Type shrinks a little before a
+    table is cut.
+    """
+    choice, grids = _grids(table, [int(PAGE_WIDTH * 72 / (size * em)) for size in _TYPE_SIZES])
+    return _TYPE_SIZES[choice], grids
+
+
+def _grids(table: Table, rooms: Sequence[int]) -> tuple[int, list[Grid]]:
     rows = cells_of(table)
     needs = [_needs(column, [row[i] for row in rows]) for i, column in enumerate(table.columns)]
+    # Rules that wrap to half as many lines are worth smaller type.
+    wanted = sum(
+        GAP + (min(full, _COMFORTABLE_RULE) if column.kind == "rule" else least)
+        for column, (least, full) in zip(table.columns, needs, strict=True)
+    )
+    choice = next((i for i, room in enumerate(rooms) if wanted <= room), len(rooms) - 1)
+    room = rooms[choice]
     keys = list(range(min(table.keys, len(needs))))
     groups = [keys.copy()]
     for index in range(len(keys), len(needs)):
-        used = sum(needs[i][0] + gap for i in groups[-1])
+        used = sum(needs[i][0] + GAP for i in groups[-1])
         if used + needs[index][0] > room and len(groups[-1]) > len(keys):
             groups.append(keys.copy())
         groups[-1].append(index)
-    return [
-        Grid(
-            [table.columns[i] for i in group],
-            [[row[i] for i in group] for row in rows],
-            _share([needs[i] for i in group], room - gap * (len(group) - 1)),
-        )
-        for group in groups
-        if group
-    ]
+    grids = []
+    for group in filter(None, groups):
+        columns = [table.columns[i] for i in group]
+        widths = _share(columns, [needs[i] for i in group], room - GAP * (len(group) - 1))
+        grids.append(Grid(columns, [[row[i] for i in group] for row in rows], widths))
+    return choice, grids
 
 
 def _needs(column: Column, cells: Sequence[Cell]) -> tuple[int, int]:
@@ -112,14 +158,15 @@ def _needs(column: Column, cells: Sequence[Cell]) -> tuple[int, int]:
     return max(least, header), max(full, header, min(display_width(title), 12))
 
 
-def _share(needs: Sequence[tuple[int, int]], room: int) -> list[int]:
-    """Start from the least widths, and give spare room to the column that is most squeezed."""
+def _share(columns: Sequence[Column], needs: Sequence[tuple[int, int]], room: int) -> list[int]:
+    """Start from the least widths. Spare room goes to the most squeezed text, then to numbers."""
     widths = [least for least, _ in needs]
     while sum(widths) > room and max(widths) > 8:
         widths[widths.index(max(widths))] -= 1
-    for _ in range(room - sum(widths)):
-        squeeze = [full / width for width, (_, full) in zip(widths, needs, strict=True)]
-        if max(squeeze) <= 1:
-            break
-        widths[squeeze.index(max(squeeze))] += 1
+    texts = [i for i, column in enumerate(columns) if not column.numeric]
+    while sum(widths) < room and (short := [i for i in texts if widths[i] < needs[i][1]]):
+        widths[max(short, key=lambda i: needs[i][1] / widths[i])] += 1
+    for i, (_, full) in enumerate(needs):
+        if sum(widths) - widths[i] + full <= room:
+            widths[i] = full
     return widths

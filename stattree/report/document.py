@@ -38,7 +38,7 @@ PAGE_WIDTH = 6.7
 PAGE_HEIGHT = 8.9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Block:
     """`brief=False` keeps a block out of the terminal. Figures and the appendix never go there."""
 

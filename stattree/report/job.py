@@ -62,6 +62,13 @@ def outline(document: doc.Document) -> Iterator[tuple[doc.Block, str]]:
             yield block, caption
 
 
+def flat(table: pd.DataFrame) -> pd.DataFrame:
+    """A result's table with its index as leading columns, unless that only counts the rows."""
+    index = table.index
+    counts = index.name is None and index.dtype.kind in "iu"
+    return table if counts or index.name in table.columns else table.reset_index()
+
+
 def continued(caption: str, part: int) -> str:
     """The caption of one group of a wide table's columns."""
     return f"{caption.partition('.')[0]}, continued" if part and caption else caption

@@ -9,6 +9,7 @@ _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 _WIDE = "\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
 # A line may break after a space or an East Asian character, but not before closing punctuation.
 _WORD = re.compile(f"(?:[{_WIDE}][、。，）」』ー]*|[^ {_WIDE}]+|^) *")
+_PIECE = 4
 
 
 def one_line(text: str) -> str:
@@ -45,3 +46,13 @@ def wrap(text: str, width: float, measure: Callable[[str], float] = display_widt
             lines[-1] += piece
             used += measure(piece)
     return [line.rstrip(" ") for line in lines]
+
+
+def pieces(text: str, width: int) -> list[str]:
+    """Cut text only inside words wider than `width`, for typesetters that break at spaces alone."""
+    if len(text) <= width:
+        return [text]
+    cuts = [0]
+    for word in re.finditer(f"[^ {_WIDE}]{{{width + 1},}}", text):
+        cuts += range(word.start() + _PIECE, word.end(), _PIECE)
+    return [text[start:end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]

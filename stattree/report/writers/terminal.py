@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from stattree.report import document as doc
-from stattree.report.cells import Cell, Grid, grids_of
+from stattree.report.cells import GAP, Cell, Grid, grids_of
 from stattree.report.text import display_width, lines_of, one_line, wrap
 
-_GAP = "  "
+_GAP = " " * GAP
 
 
 def render(document: doc.Document, width: int) -> str:
@@ -55,7 +55,7 @@ def _lines(block: doc.Block, width: int) -> Iterator[str]:
         case doc.Table():
             if block.caption:
                 yield from _hanging("", block.caption, width)
-            for number, grid in enumerate(grids_of(block, width, len(_GAP))):
+            for number, grid in enumerate(grids_of(block, width)):
                 yield from [""] if number else []
                 yield from _grid(grid)
             if block.note:
@@ -63,7 +63,7 @@ def _lines(block: doc.Block, width: int) -> Iterator[str]:
 
 
 def _grid(grid: Grid) -> Iterator[str]:
-    yield from _row(grid, [Cell(one_line(column.title)) for column in grid.columns])
+    yield from _row(grid, grid.header)
     yield _GAP.join("-" * width for width in grid.widths)
     for row in grid.rows:
         yield from _row(grid, row)
