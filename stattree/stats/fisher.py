@@ -20,6 +20,7 @@ TIE = 1e-7
 # About 500 MB and ten seconds.
 _MOST_HELD = 5_000_000
 _MOST_VISITED = 100_000_000
+_MOST_COUNTED = 2**31
 
 
 class TwoByTwo:
@@ -30,6 +31,7 @@ class TwoByTwo:
 
     def __init__(self, table: Counts) -> None:
         (self.count, b), (c, d) = table.tolist()
+        _refuse_beyond(self.count + b + c + d, _MOST_COUNTED)
         self._row, self._column, self._offset = self.count + b, self.count + c, d - self.count
         self._least, self._most = max(0, -self._offset), min(self._row, self._column)
 
@@ -73,7 +75,8 @@ class TwoByTwo:
     def _distribution(self, log_odds: float) -> tuple[Floats, Floats]:
         """Every count whose probability does not underflow, and that probability."""
         rising = range(self._least, self._most)
-        mode = self._least + bisect.bisect_left(rising, log_odds, key=lambda k: -self._log_step(k))
+        steps = bisect.bisect_left(rising, log_odds, key=lambda k: -float(self._log_step(k)))
+        mode = self._least + steps
         variance_bound = min(mode - self._least, self._most - mode) + 1
         reach = int(40 * math.sqrt(variance_bound)) + 800
         counts = np.arange(max(self._least, mode - reach), min(self._most, mode + reach) + 1.0)
@@ -137,7 +140,7 @@ def _refuse_beyond(size: int, limit: int) -> None:
     if size > limit:
         raise DataError(
             "This table is too large for Fisher's exact test. "
-            "Pass simulate_p_value=True, or use chisq_test."
+            "Use chisq_test or, beyond 2 x 2, pass simulate_p_value=True."
         )
 
 

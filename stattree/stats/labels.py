@@ -27,8 +27,8 @@ def code_labels(values: Any, name: str) -> tuple[Codes, list[Any]]:
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, levels = series.cat.codes.to_numpy(np.int64), series.cat.categories.tolist()
     else:
-        codes, found = pd.factorize(series)
-        levels = found.tolist()
+        positions, found = pd.factorize(series)
+        codes, levels = positions.astype(np.int64), found.tolist()
     if len(levels) > MOST_CLASSES:
         raise DataError(
             f"{name} has {len(levels):,} distinct values, and at most {MOST_CLASSES:,} can be "
@@ -50,17 +50,21 @@ def code_together(**columns: Any) -> tuple[Codes, Codes, list[Any]]:
     (first_name, first), (second_name, second) = columns.items()
     first_codes, own = code_labels(first, first_name)
     second_codes, others = code_labels(second, second_name)
-    check_paired(**columns)
     exact = {str(level): level for level in own}
     for position, label in enumerate(others):
         same = [exact[str(label)]] if str(label) in exact else matching_levels(label, own)
         if len(same) == 1:
             others[position] = same[0]
     extra = [label for label in others if label not in own]
+    if fractions := [label for label in extra if isinstance(label, float)]:
+        raise DataError(
+            f"{second_name} holds {fractions[0]:g}, which is not a class of {first_name}. "
+            "If these are scores, cut them at a threshold first, or use roc."
+        )
     if len(extra) == len(others) and len(own) + len(extra) > 2 and own and extra:
         raise DataError(
             f"{first_name} and {second_name} have no class in common: one has {own[:5]} and the "
-            f"other {extra[:5]}. Give labels in both; for scores, use roc."
+            f"other {extra[:5]}. Give the same labels in both."
         )
     declared = isinstance(getattr(first, "dtype", None), pd.CategoricalDtype)
     levels = own + extra if declared else _in_order(own + extra)

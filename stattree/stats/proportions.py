@@ -27,7 +27,7 @@ def prop_test(
     """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
     conf_level = arguments.probability(conf_level, "conf_level")
-    events, trials, rates = _groups(x, n, p)
+    numbers, events, trials, rates = _groups(x, n, p)
     groups = len(events)
     observed = np.column_stack([events, trials - events])
     if rates is None:
@@ -65,15 +65,16 @@ def prop_test(
         p_value = float(intervals.normal_p_value(z, alternative))
     subject = "equality of proportions" if rates is None else "given proportions"
     title = "proportions test" if one_sample else f"test for {subject}"
+    preposition = "with" if corrected else "without"
     return HypothesisTest(
-        method=f"{groups}-sample {title} {'with' if corrected else 'without'} continuity correction",
+        method=f"{groups}-sample {title} {preposition} continuity correction",
         data_name=_describe(x, n, rates),
         statistic=statistic,
         statistic_name="X-squared",
         parameter=df,
         p_value=p_value,
         estimate=_figures(estimate),
-        estimate_names=("p",) if one_sample else tuple(f"prop {i + 1}" for i in range(groups)),
+        estimate_names=("p",) if one_sample else tuple(f"prop {i}" for i in numbers),
         null_value=None if rates is None else _figures(rates),
         null_name="p",
         alternative=alternative,
@@ -82,8 +83,8 @@ def prop_test(
     )
 
 
-def _groups(x: Any, n: Any, p: Any) -> tuple[Floats, Floats, Floats | None]:
-    """Events, trials and null rates of the groups that have no gap."""
+def _groups(x: Any, n: Any, p: Any) -> tuple[list[int], Floats, Floats, Floats | None]:
+    """Numbers (from 1), events, trials and null rates of the groups that have no gap."""
     table = arguments.numbers(x, "x")
     if table.ndim == 2 and table.shape[1] == 2:
         events, trials = table[:, 0], table.sum(axis=1)
@@ -101,7 +102,9 @@ def _groups(x: Any, n: Any, p: Any) -> tuple[Floats, Floats, Floats | None]:
     events = arguments.nonnegative(events[complete], "x")
     trials = arguments.nonnegative(trials[complete], "n")
     _check_trials(events, trials)
-    return events, trials, np.array([0.5]) if rates is None and len(events) == 1 else rates
+    if rates is None and len(events) == 1:
+        rates = np.array([0.5])
+    return (np.flatnonzero(complete) + 1).tolist(), events, trials, rates
 
 
 def _check_trials(events: Floats, trials: Floats) -> None:

@@ -44,7 +44,9 @@ def poisson_test(
         # Given the total, the first count is binomial.
         method, subject = "Comparison of Poisson rates", "rate ratio"
         share = r * exposure[0] / (r * exposure[0] + exposure[1])
-        names, parameter = ("count1", "expected count1"), events.sum() * share
+        # R applies r to the wrong exposure in this printed figure, though not in the test.
+        parameter = events.sum() * r * exposure[0] / (exposure[0] + r * exposure[1])
+        names = ("count1", "expected count1")
         p_value, limits = 1.0, np.array([0.0, 1.0])
         if events.any():
             binomial = binom_test(events, None, share, alternative, conf_level)

@@ -6,6 +6,7 @@ Each takes a table of counts, or two columns of labels to tabulate.
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,22 @@ from stattree.stats.result import HypothesisTest, sided, two_sided_level
 _CELLS_AT_ONCE = 1_000_000
 
 
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ChiSquaredTest(HypothesisTest):
+    """Adds the cells behind the statistic, which show where a table departs from the null."""
+
+    observed: Floats = field(compare=False)
+    expected: Floats = field(compare=False)
+
+    def __post_init__(self) -> None:
+        self.observed.flags.writeable = self.expected.flags.writeable = False
+
+    @property
+    def residuals(self) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray((self.observed - self.expected) / np.sqrt(self.expected))
+
+
 def chisq_test(
     x: Any,
     y: Any = None,
@@ -29,7 +46,7 @@ def chisq_test(
     simulate_p_value: bool = False,
     B: int = 2000,
     seed: int = 0,
-) -> HypothesisTest:
+) -> ChiSquaredTest:
     """Pearson's test of independence or, for one row of counts, of fit to the shares `p`."""
     observed = arguments.nonnegative(x, "x").squeeze() if y is None else _table(x, y)
     if observed.size < 2 or observed.ndim > 2 or not observed.any():
@@ -58,7 +75,9 @@ def chisq_test(
     else:
         pearson.warn_if_sparse(expected)
         p_value = pearson.x_squared_p_value(statistic, df)
-    return HypothesisTest(
+    return ChiSquaredTest(
+        observed=observed,
+        expected=expected,
         method=method,
         data_name=_describe(x, y),
         statistic=statistic,
@@ -124,6 +143,7 @@ def mcnemar_test(x: Any, y: Any = None, correct: bool = True) -> HypothesisTest:
     """Test that a square table of paired outcomes is symmetric (Bowker's test beyond 2 x 2)."""
     if y is not None:
         first, second, levels = labels.code_together(x=x, y=y)
+        labels.check_paired(x=x, y=y)
         table = _table(labels.count_pairs(first, second, (len(levels), len(levels))))
     else:
         table = _table(x)

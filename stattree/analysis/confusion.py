@@ -1,0 +1,318 @@
+"""The confusion matrix with caret's figures, as a result that prints and saves."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattree.errors import DataError, StattreeError
+from stattree.report import document as doc
+from stattree.report.formats import format_number, format_p
+from stattree.report.pictures import confusion_size, plot_confusion
+from stattree.report.result import Result
+from stattree.stats import arguments, confusion
+from stattree.stats.events import resolve_event
+from stattree.stats.intervals import Floats, binomial_interval
+from stattree.stats.labels import check_paired, code_together, count_pairs
+from stattree.stats.tables import mcnemar_test
+
+_TITLES = {
+    "accuracy": "Accuracy",
+    "no_information_rate": "No-information rate",
+    "kappa": "Kappa",
+    "precision": "Precision",
+    "recall": "Recall (sensitivity)",
+    "false_positive_rate": "False positive rate",
+    "specificity": "Specificity",
+    "positive_predictive_value": "Positive predictive value",
+    "negative_predictive_value": "Negative predictive value",
+    "f1": "F1",
+    "balanced_accuracy": "Balanced accuracy",
+    "prevalence": "Prevalence",
+    "detection_rate": "Detection rate",
+    "detection_prevalence": "Detection prevalence",
+}
+
+
+class _ClassFigure:
+    """The positive class's figure or, where no class is the positive one, a Series of all."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, matrix: ConfusionMatrix | None, owner: type) -> Any:
+        if matrix is None:
+            return self
+        figures = matrix.by_class[self.name]
+        if matrix.positive is None:
+            return figures
+        return figures.tolist()[matrix.labels.index(matrix.positive)]
+
+
+@dataclass(frozen=True)
+class ConfusionMatrix(Result):
+    """`cells[i][j]` counts the rows of class `labels[i]` that were predicted as `labels[j]`."""
+
+    cells: tuple[tuple[int, ...], ...]
+    labels: tuple[Any, ...]
+    positive: Any
+    conf_level: float = 0.95
+    stated_prevalence: tuple[float, ...] | None = None
+    n_missing: int = 0
+
+    true_positives = _ClassFigure()
+    false_negatives = _ClassFigure()
+    false_positives = _ClassFigure()
+    true_negatives = _ClassFigure()
+    precision = _ClassFigure()
+    recall = _ClassFigure()
+    false_positive_rate = _ClassFigure()
+    specificity = _ClassFigure()
+    positive_predictive_value = _ClassFigure()
+    negative_predictive_value = _ClassFigure()
+    f1 = _ClassFigure()
+    balanced_accuracy = _ClassFigure()
+    prevalence = _ClassFigure()
+    detection_rate = _ClassFigure()
+    detection_prevalence = _ClassFigure()
+    sensitivity = property(lambda self: self.recall)
+
+    @classmethod
+    def from_counts(
+        cls,
+        counts: Any,
+        labels: Sequence[Any] | None = None,
+        positive: Any = None,
+        *,
+        prevalence: Any = None,
+        conf_level: float = 0.95,
+        n_missing: int = 0,
+    ) -> ConfusionMatrix:
+        """From a square table with the truth in rows, or a labelled one such as `pd.crosstab`'s.
+
+        caret's own table has the truth in columns: transpose it first.
+        """
+        table = arguments.counts(counts, "counts")
+        if isinstance(counts, pd.DataFrame) and labels is None:
+            rows, columns, labels = code_together(rows=counts.index, columns=counts.columns)
+            table, cells = np.zeros((len(labels), len(labels))), table
+            np.add.at(table, np.ix_(rows, columns), cells)
+        labels = pd.Index(range(len(table)) if labels is None else labels).tolist()
+        if table.shape != (len(labels), len(labels)) or len(set(labels)) < len(labels):
+            raise DataError(
+                f"counts must be square, with one distinct label a row, but has shape "
+                f"{table.shape} and {len(set(labels))} distinct labels."
+            )
+        if not table.any():
+            raise DataError("No row has both an actual and a predicted class.")
+        if len(labels) < 2:
+            raise DataError(
+                f"Every actual and predicted value is {labels[0]!r}. "
+                "To name the other classes, pass a pandas Categorical that lists them."
+            )
+        if positive is not None or len(labels) == 2:
+            positive = resolve_event(positive, labels, table.sum(axis=1), "positive")
+        return cls(
+            tuple(map(tuple, table.astype(np.int64).tolist())),
+            tuple(labels),
+            positive,
+            arguments.probability(conf_level, "conf_level"),
+            None if prevalence is None else _prevalence_by_class(prevalence, labels, positive),
+            n_missing,
+        )
+
+    @property
+    def _array(self) -> Floats:
+        return np.array(self.cells, dtype=float)
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        rows, columns = (pd.Index(self.labels, name=name) for name in ("actual", "predicted"))
+        return pd.DataFrame(np.array(self.cells), rows, columns)
+
+    @property
+    def n(self) -> int:
+        return sum(map(sum, self.cells))
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.trace(self._array) / self.n)
+
+    @property
+    def accuracy_conf_int(self) -> tuple[float, float]:
+        low, high = binomial_interval(np.trace(self._array), self.n, self.conf_level)
+        return float(low), float(high)
+
+    @property
+    def no_information_rate(self) -> float:
+        return max(map(sum, self.cells)) / self.n
+
+    @property
+    def accuracy_p_value(self) -> float:
+        return confusion.accuracy_p_value(self._array)
+
+    @property
+    def kappa(self) -> float:
+        return confusion.kappa(self._array)
+
+    @property
+    def mcnemar_p_value(self) -> float:
+        return mcnemar_test(self._array).p_value
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """A row for each class, taken as the positive one against all the others."""
+        counts, stated = self._array, self.stated_prevalence
+        tallies = {name: n.astype(np.int64) for name, n in confusion.class_counts(counts).items()}
+        figures = confusion.class_figures(counts, None if stated is None else np.array(stated))
+        ordered = {name: figures[name] for name in _TITLES if name in figures}
+        return pd.DataFrame({**tallies, **ordered}, pd.Index(self.labels, name="class"))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each figure: those of the whole matrix, then those of a class."""
+        none = (math.nan, math.nan)
+        rows: list[tuple[Any, ...]] = [
+            ("accuracy", None, self.accuracy, *self.accuracy_conf_int, self.accuracy_p_value),
+            ("no_information_rate", None, self.no_information_rate, *none, math.nan),
+            ("kappa", None, self.kappa, *none, math.nan),
+            ("mcnemar", None, math.nan, *none, self.mcnemar_p_value),
+        ]
+        limits = {
+            name: np.where(whole > 0, binomial_interval(part, whole, self.conf_level), np.nan)
+            for name, (part, whole) in confusion.class_shares(self._array).items()
+        }
+        for i, (label, figures) in enumerate(self.by_class.iterrows()):
+            if len(self.labels) > 2 or label == self.positive:
+                rows += [
+                    (name, str(label), value, *(limits[name][:, i] if name in limits else none))
+                    for name, value in zip(map(str, figures.index), figures, strict=True)
+                ]
+        columns = ["metric", "class", "estimate", "conf_low", "conf_high", "p_value"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def document(self) -> doc.Document:
+        return doc.Document("Confusion matrix", self.blocks())
+
+    def blocks(self) -> list[doc.Block]:
+        """The matrix and its figures, to stand in a larger report."""
+        blocks: list[doc.Block] = [doc.Paragraph(self._summary()), self._matrix(), self._figures()]
+        if self.positive is None:
+            blocks.append(self._classes())
+        picture = doc.Figure(
+            lambda ax: plot_confusion(self.cells, self.labels, ax=ax),
+            "Actual against predicted class",
+            size=confusion_size(len(self.labels)),
+        )
+        return [*blocks, picture]
+
+    def _summary(self) -> str:
+        p = self.accuracy_p_value
+        relation = "above" if p < 1 - self.conf_level else "not significantly above"
+        text = (
+            f"Accuracy on {self.n:,} rows is {format_number(self.accuracy, 'percent')}, {relation} "
+            f"the {format_number(self.no_information_rate, 'percent')} of always predicting the "
+            f"largest class ({format_p(p)})."
+        )
+        if self.positive is not None:
+            text += f" The positive class is {self.positive}."
+        if self.n_missing:
+            text += f" Rows left out for a missing value: {self.n_missing:,}."
+        return text
+
+    def _matrix(self) -> doc.Table:
+        # Keys are positions, since a class may have any name, "actual" included.
+        data = pd.DataFrame(np.array(self.cells)).rename(columns=str)
+        columns = [
+            doc.Column(str(i), f"Predicted {label}", "count") for i, label in enumerate(self.labels)
+        ]
+        return doc.Table(
+            data.assign(actual=list(map(str, self.labels)), total=data.sum(axis=1)),
+            [doc.Column("actual", "Actual"), *columns, doc.Column("total", "Total", "count")],
+            "Counts, with the actual class in rows",
+            name="Confusion matrix",
+        )
+
+    def _figures(self) -> doc.Table:
+        table = self.table
+        own = table["class"].isna()
+        if self.positive is not None:
+            own |= table["class"] == str(self.positive)
+        titles = pd.DataFrame({"metric": list(_TITLES), "title": list(_TITLES.values())})
+        header = f"Value ({100 * self.conf_level:g}% CI)"
+        note = "Intervals are Clopper and Pearson's."
+        if table["estimate"][table["metric"] != "mcnemar"].isna().any():
+            note += " A dash marks a figure that is undefined for these counts."
+        if not math.isnan(p := self.mcnemar_p_value):
+            note = f"McNemar's test that errors go each way equally often: {format_p(p)}. {note}"
+        if self.stated_prevalence:
+            note += " The predictive values are at the stated prevalence."
+        value = doc.Column(
+            "estimate", header, "decimal", digits=4, interval=("conf_low", "conf_high")
+        )
+        return doc.Table(
+            titles.merge(table[own]),
+            [doc.Column("title", "Figure"), value],
+            "Figures" if self.positive is None else f"Figures, with {self.positive} as positive",
+            name="Confusion figures",
+            note=note,
+        )
+
+    def _classes(self) -> doc.Table:
+        figures = self.by_class
+        columns = [
+            doc.Column(name, title, "decimal") for name, title in _TITLES.items() if name in figures
+        ]
+        return doc.Table(
+            figures.assign(label=list(map(str, self.labels))),
+            [doc.Column("label", "Class"), *columns],
+            "Each class against the others",
+            name="Figures by class",
+        )
+
+
+def confusion_matrix(
+    actual: Any,
+    predicted: Any,
+    positive: Any = None,
+    *,
+    prevalence: Any = None,
+    conf_level: float = 0.95,
+) -> ConfusionMatrix:
+    """Count predicted against actual classes, and give every figure of caret's confusionMatrix.
+
+    Of two classes, `positive` defaults to 1, true or yes, else to the rarer. `prevalence` is the
+    positive class's share in the population (a dict by class for more than two), if the sample's
+    is not. Rows with a gap are left out.
+    """
+    truth, guess, labels = code_together(actual=actual, predicted=predicted)
+    check_paired(actual=actual, predicted=predicted)
+    counts = count_pairs(truth, guess, (len(labels), len(labels)))
+    return ConfusionMatrix.from_counts(
+        counts,
+        labels,
+        positive,
+        prevalence=prevalence,
+        conf_level=conf_level,
+        n_missing=len(truth) - int(counts.sum()),
+    )
+
+
+def _prevalence_by_class(given: Any, labels: list[Any], positive: Any) -> tuple[float, ...]:
+    if not isinstance(given, dict | pd.Series):
+        if len(labels) > 2:
+            raise StattreeError("With more than two classes, give prevalence as a dict by class.")
+        share = arguments.probability(given, "prevalence")
+        return tuple(share if label == positive else 1 - share for label in labels)
+    shares = {
+        resolve_event(key, labels, (), "prevalence"): arguments.probability(share, "prevalence")
+        for key, share in given.items()
+    }
+    if len(shares) < len(labels):
+        raise StattreeError(f"prevalence must give a share for each of the {len(labels)} classes.")
+    return tuple(shares[label] for label in labels)

@@ -1,0 +1,124 @@
+"""Whether a score can reach a stated recall within a stated false positive rate."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattree.report import document as doc
+from stattree.report.formats import format_number
+from stattree.report.result import Result
+from stattree.stats import arguments
+from stattree.stats.intervals import wilson_interval
+from stattree.stats.roc import Ranking
+
+Limits = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class GoalCheck(Result):
+    """The threshold with the most recall within the limit on false positives, and its figures.
+
+    `met` is about these rows. `met_with_margin` says that, at some threshold, the whole of both
+    intervals meets the goal. `false_positive_rate_needed` is what the wanted recall would cost.
+    """
+
+    positive: Any
+    goal_recall: float
+    goal_false_positive_rate: float
+    met: bool
+    met_with_margin: bool
+    threshold: float
+    recall: float
+    recall_conf_int: Limits
+    false_positive_rate: float
+    false_positive_rate_conf_int: Limits
+    false_positive_rate_needed: float
+    conf_level: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        limits = self.recall_conf_int, self.false_positive_rate_conf_int
+        return pd.DataFrame(
+            {
+                "metric": ["recall", "false_positive_rate"],
+                "goal": [self.goal_recall, self.goal_false_positive_rate],
+                "estimate": [self.recall, self.false_positive_rate],
+                "conf_low": [low for low, _ in limits],
+                "conf_high": [high for _, high in limits],
+                "threshold": self.threshold,
+                "met": self.met,
+            }
+        )
+
+    def document(self) -> doc.Document:
+        return doc.Document("Goal check", self.blocks())
+
+    def blocks(self) -> list[doc.Block]:
+        """The verdict and its figures, to stand in a larger report."""
+        header = f"Achieved ({100 * self.conf_level:g}% CI)"
+        figures = doc.Table(
+            self.table.assign(title=["Recall", "False positive rate"]),
+            [
+                doc.Column("title", "Figure"),
+                doc.Column("goal", "Goal", "percent"),
+                doc.Column("estimate", header, "percent", interval=("conf_low", "conf_high")),
+            ],
+            f"At the best threshold, which flags {self._flagged()}",
+            name="Goal",
+            note="The intervals are Wilson's. They do not allow for choosing the threshold, or "
+            "fitting the score, on these rows.",
+        )
+        return [doc.Callout(self._verdict()), figures]
+
+    def _flagged(self) -> str:
+        if math.isinf(self.threshold):
+            return "no row" if self.threshold > 0 else "every row"
+        return f"scores of {self.threshold!r} or more"
+
+    def _verdict(self) -> str:
+        recall, rate, needed = (
+            format_number(share, "percent")
+            for share in (self.recall, self.false_positive_rate, self.false_positive_rate_needed)
+        )
+        text = (
+            f"The goal is {'met' if self.met else 'not met'}: recall of "
+            f"{100 * self.goal_recall:g}% for {self.positive} at a false positive rate of "
+            f"{100 * self.goal_false_positive_rate:g}% or less. The best is {recall} at {rate}."
+        )
+        if not self.met:
+            return f"{text} The wanted recall takes a false positive rate of {needed}."
+        if not self.met_with_margin:
+            return f"{text} The margin is within sampling error, so other rows may miss it."
+        return text
+
+
+def check_goal(
+    ranking: Ranking, positive: Any, recall: float, false_positive_rate: float, conf_level: float
+) -> GoalCheck:
+    wanted = arguments.probability(recall, "recall", ends=True)
+    limit = arguments.probability(false_positive_rate, "false_positive_rate", ends=True)
+    thresholds, hits, false_alarms = ranking.curve()
+    recalls, rates = hits / hits[-1], false_alarms / false_alarms[-1]
+    recall_low, recall_high = wilson_interval(hits, hits[-1], conf_level)
+    rate_low, rate_high = wilson_interval(false_alarms, false_alarms[-1], conf_level)
+    # Both rates rise along the curve, so the first of equal recalls has the fewest false alarms.
+    best = int(np.argmax(recalls[rates <= limit]))
+    return GoalCheck(
+        positive=positive,
+        goal_recall=wanted,
+        goal_false_positive_rate=limit,
+        met=bool(recalls[best] >= wanted),
+        met_with_margin=bool(((recall_low >= wanted) & (rate_high <= limit)).any()),
+        threshold=float(thresholds[best]),
+        recall=float(recalls[best]),
+        recall_conf_int=(float(recall_low[best]), float(recall_high[best])),
+        false_positive_rate=float(rates[best]),
+        false_positive_rate_conf_int=(float(rate_low[best]), float(rate_high[best])),
+        false_positive_rate_needed=float(rates[np.argmax(recalls >= wanted)]),
+        conf_level=conf_level,
+    )

@@ -1,0 +1,281 @@
+"""How well a score ranks the positive class: the ROC curve, a goal on it, and DeLong's test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattree.analysis.goal import GoalCheck, check_goal
+from stattree.errors import DataError
+from stattree.report import document as doc
+from stattree.report.formats import format_interval, format_number, format_p
+from stattree.report.pictures import CURVE_SIZE, Curve, plot_roc
+from stattree.report.result import Result
+from stattree.stats import arguments
+from stattree.stats.events import matching_levels, resolve_event
+from stattree.stats.intervals import Floats, normal_p_value, normal_quantile
+from stattree.stats.labels import check_paired, code_labels
+from stattree.stats.r_print import data_name
+from stattree.stats.roc import Ranking, z_statistic
+
+_MOST_DRAWN = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Roc(Result):
+    """One score's curve. A row is flagged when its score is at or above the threshold."""
+
+    name: str
+    positive: Any
+    n: int
+    events: int
+    n_missing: int
+    auc: float
+    standard_error: float
+    conf_level: float
+    _ranking: Ranking = field(repr=False)
+
+    @property
+    def conf_int(self) -> tuple[float, float]:
+        """DeLong's interval for the AUC."""
+        width = normal_quantile(self.conf_level) * self.standard_error
+        low, high = np.clip([self.auc - width, self.auc + width], 0, 1)
+        return float(low), float(high)
+
+    @property
+    def gini(self) -> float:
+        return 2 * self.auc - 1
+
+    @property
+    def gini_conf_int(self) -> tuple[float, float]:
+        low, high = self.conf_int
+        return 2 * low - 1, 2 * high - 1
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each threshold, from the one that flags no row to the one that flags all."""
+        thresholds, hits, false_alarms = self._ranking.curve()
+        with np.errstate(invalid="ignore"):
+            precision = hits / (hits + false_alarms)
+        return pd.DataFrame(
+            {
+                "threshold": thresholds,
+                "recall": hits / self.events,
+                "false_positive_rate": false_alarms / (self.n - self.events),
+                "precision": precision,
+                "true_positives": hits,
+                "false_positives": false_alarms,
+            }
+        )
+
+    def goal(self, recall: float, false_positive_rate: float) -> GoalCheck:
+        """Does some threshold give this recall or more, at this false positive rate or less?"""
+        return check_goal(
+            self._ranking, self.positive, recall, false_positive_rate, self.conf_level
+        )
+
+    def curve(self, label: str | None = None) -> Curve:
+        """For `plot_roc`. A long curve is thinned to points too close for the eye to tell apart."""
+        table = self.table
+        x, y = table["false_positive_rate"].to_numpy(), table["recall"].to_numpy()
+        reached = np.searchsorted(x + y, np.linspace(0, 2, _MOST_DRAWN))
+        kept = np.union1d(reached, np.maximum(reached - 1, 0))
+        name = self.name if label is None else label
+        return Curve(f"{name} (AUC {format_number(self.auc, 'decimal')})", x[kept], y[kept])
+
+    def document(self) -> doc.Document:
+        return doc.Document("ROC curve", self.blocks())
+
+    def blocks(self) -> list[doc.Block]:
+        """The figures and the curve, to stand in a larger report."""
+        return _describe(self)
+
+
+@dataclass(frozen=True, eq=False)
+class RocTest(Result):
+    """DeLong's paired test. As in pROC, `conf_int` is two-sided whatever the alternative."""
+
+    a: Roc
+    b: Roc
+    standard_error: float
+    alternative: str
+
+    @property
+    def estimate(self) -> tuple[float, float]:
+        return self.a.auc, self.b.auc
+
+    @property
+    def difference(self) -> float:
+        return self.a.auc - self.b.auc
+
+    @property
+    def statistic(self) -> float:
+        return z_statistic(self.difference, self.standard_error)
+
+    @property
+    def p_value(self) -> float:
+        return float(normal_p_value(self.statistic, self.alternative))
+
+    @property
+    def conf_int(self) -> tuple[float, float]:
+        width = normal_quantile(self.a.conf_level) * self.standard_error
+        return self.difference - width, self.difference + width
+
+    @property
+    def table(self) -> pd.DataFrame:
+        row = {
+            "estimate": self.difference,
+            "estimate_1": self.a.auc,
+            "estimate_2": self.b.auc,
+            "conf_low": self.conf_int[0],
+            "conf_high": self.conf_int[1],
+            "statistic": self.statistic,
+            "p_value": self.p_value,
+            "method": "DeLong's test for two correlated ROC curves",
+            "alternative": self.alternative,
+        }
+        return pd.DataFrame([row])
+
+    def document(self) -> doc.Document:
+        return doc.Document("DeLong's test for two correlated ROC curves", self.blocks())
+
+    def blocks(self) -> list[doc.Block]:
+        first, second = self.a.name, self.b.name
+        claim = {"two.sided": "differs from", "less": "is below", "greater": "is above"}
+        facts = {
+            "Alternative": f"the AUC of {first} {claim[self.alternative]} that of {second}",
+            "Difference in AUC": format_number(self.difference, "decimal", 4),
+            f"{100 * self.a.conf_level:g}% CI": format_interval(*self.conf_int, "decimal", 4),
+            "Test": f"Z = {format_number(self.statistic)}, {format_p(self.p_value)}",
+        }
+        *figures, picture = _describe(self.a, self.b)
+        return [*figures, doc.Facts(facts), picture]
+
+
+def roc(actual: Any, score: Any, positive: Any = None, *, conf_level: float = 0.95) -> Roc:
+    """The ROC curve of `score`, where higher means more likely to be `positive`.
+
+    `positive` defaults to 1, true or yes, else to the rarer of two classes. `score` may be a
+    DataFrame of probabilities with a column for each class. Rows with a gap are left out.
+    """
+    (curve,) = _curves(actual, positive, conf_level, score=score)
+    return curve
+
+
+def roc_test(
+    actual: Any,
+    a: Any,
+    b: Any,
+    positive: Any = None,
+    *,
+    alternative: str = "two.sided",
+    conf_level: float = 0.95,
+) -> RocTest:
+    """Test whether two scores of the same rows have the same AUC. Both must be there in a row."""
+    alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
+    first, second = _curves(actual, positive, conf_level, a=a, b=b)
+    gaps = first._ranking.placements().less(second._ranking.placements())
+    return RocTest(first, second, gaps.standard_error, alternative)
+
+
+def _curves(actual: Any, positive: Any, conf_level: float, **scores: Any) -> list[Roc]:
+    conf_level = arguments.probability(conf_level, "conf_level")
+    codes, levels = code_labels(actual, "actual")
+    sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
+    if positive is None and (classes := np.count_nonzero(sizes)) > 2:
+        raise DataError(
+            f"actual has {classes} classes. Name one with positive=, to set it against the others."
+        )
+    positive = resolve_event(positive, levels, sizes, "positive")
+    columns = {name: _column(score, positive, name) for name, score in scores.items()}
+    values = [_finite(column, name) for name, column in columns.items()]
+    check_paired(actual=actual, **columns)
+    complete = (codes >= 0) & ~np.isnan(values).any(axis=0)
+    is_positive = codes[complete] == levels.index(positive)
+    n, events = len(is_positive), int(is_positive.sum())
+    if events in (0, n):
+        raise DataError(
+            f"An ROC curve needs both classes, but {events:,} of the {n:,} complete rows "
+            f"are {positive!r}."
+        )
+    names = [
+        data_name(score, name) if isinstance(score, pd.Series) else name
+        for name, score in scores.items()
+    ]
+    rankings = [Ranking(is_positive, score[complete]) for score in values]
+    return [
+        Roc(
+            name=name,
+            positive=positive,
+            n=n,
+            events=events,
+            n_missing=len(codes) - n,
+            auc=ranking.auc,
+            standard_error=ranking.placements().standard_error,
+            conf_level=conf_level,
+            _ranking=ranking,
+        )
+        for name, ranking in zip(
+            names if len(set(names)) == len(names) else scores, rankings, strict=True
+        )
+    ]
+
+
+def _column(score: Any, positive: Any, name: str) -> Any:
+    """The positive class's column, where `score` has one for each class."""
+    if np.ndim(score) != 2 or np.shape(score)[1] == 1:
+        return score
+    found = matching_levels(positive, score.columns) if isinstance(score, pd.DataFrame) else []
+    if len(found) != 1:
+        raise DataError(f"{name} has several columns. Pass the one for the class {positive!r}.")
+    return score[found[0]]
+
+
+def _finite(score: Any, name: str) -> Floats:
+    values = arguments.vector(score, name)
+    if np.isinf(values).any():
+        raise DataError(f"{name} holds an infinite value, which no threshold can lie beyond.")
+    return values
+
+
+def _describe(*curves: Roc) -> list[doc.Block]:
+    first = curves[0]
+    summary = f"The positive class is {first.positive}: {first.events:,} of {first.n:,} rows."
+    if first.n_missing:
+        summary += f" Rows left out for a missing value: {first.n_missing:,}."
+    backwards = [
+        doc.Callout(
+            f"{curve.name} runs backwards: higher values go with rows that are not "
+            f"{curve.positive}. Check that it is the score of this class, or pass positive=.",
+            "warning",
+        )
+        for curve in curves
+        if curve.conf_int[1] < 0.5
+    ]
+    level = f"({100 * first.conf_level:g}% CI)"
+    figures = doc.Table(
+        pd.DataFrame(
+            [(c.name, c.auc, *c.conf_int, c.gini, *c.gini_conf_int) for c in curves],
+            columns=["score", "auc", "conf_low", "conf_high", "gini", "gini_low", "gini_high"],
+        ),
+        [
+            doc.Column("score", "Score"),
+            doc.Column(
+                "auc", f"AUC {level}", "decimal", digits=4, interval=("conf_low", "conf_high")
+            ),
+            doc.Column(
+                "gini", f"Gini {level}", "decimal", digits=4, interval=("gini_low", "gini_high")
+            ),
+        ],
+        "Area under the ROC curve, with DeLong's interval",
+        name="AUC",
+    )
+    picture = doc.Figure(
+        lambda ax: plot_roc([curve.curve() for curve in curves], ax=ax),
+        f"ROC curve for {first.positive}",
+        size=CURVE_SIZE,
+    )
+    return [doc.Paragraph(summary), *backwards, figures, picture]
