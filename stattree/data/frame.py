@@ -14,7 +14,15 @@ from stattree.data.formula import Formula, parse_formula, response_parts
 from stattree.data.limits import MAX_COLUMNS
 from stattree.data.predictors import Predictor, describe_vector
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Call, Column, Expression, columns_of, deparse, r_source
+from stattree.data.syntax import (
+    Call,
+    Column,
+    Expression,
+    columns_of,
+    deparse,
+    is_operation,
+    r_source,
+)
 from stattree.data.vectors import Vector, as_factor, count_rows, describe_kind, from_series
 from stattree.errors import DataError, FormulaError
 
@@ -302,8 +310,7 @@ def _formula_text(
     formula: Formula, variables: Sequence[Expression], subtracted: Sequence[Expression]
 ) -> str:
     def term(variable: Expression) -> str:
-        is_operation = isinstance(variable, Call) and not variable.function[0].isalpha()
-        return f"({r_source(variable)})" if is_operation else r_source(variable)
+        return f"({r_source(variable)})" if is_operation(variable) else r_source(variable)
 
     offsets = [Call("offset", (offset,)) for offset in formula.offsets]
     added = " + ".join(map(term, (*variables, *offsets)))

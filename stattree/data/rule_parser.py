@@ -12,11 +12,14 @@ from stattree.data.syntax import (
     COMPARISONS,
     UNARY,
     Call,
+    Column,
     Expression,
     Number,
     Text,
+    is_operation,
     is_syntactic,
     quoted,
+    r_source,
 )
 
 _CONNECTIVES = {"and": "&", "or": "|"}
@@ -24,7 +27,6 @@ _TRUTH = {"true": Call("TRUE"), "false": Call("FALSE")}
 _KEYWORDS = (*_CONNECTIVES, *_TRUTH, "not", "in", "is")
 _LEVEL_OPERATORS = {"=": "==", "≠": "!="}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?(?![\w.])", re.ASCII)
-_WHOLE_NUMBER = re.compile(r"-?[1-9][0-9]{0,14}")
 _LEVEL_IN_SET = re.compile(r"[^,，、{}｛｝]+")
 _LEVEL_WORD = r"(?:[^\s,&|＆｜(){}（）]|\([^()]*\)|（[^（）]*）)++"
 _LEVEL_AFTER_EQUALS = re.compile(rf"{_LEVEL_WORD}(?:\s+(?!(?i:and|or)\b){_LEVEL_WORD})*")
@@ -41,8 +43,13 @@ def parse_rule(text: str) -> Expression:
 
 def quote_name(name: str) -> str:
     """A column's name as a rule must spell it: in backticks only if it needs them."""
-    is_plain = is_syntactic(name) and name.lower() not in _KEYWORDS
-    return name if is_plain else quoted(name, "`")
+    return quote_variable(Column(name))
+
+
+def quote_variable(expression: Expression) -> str:
+    """A column or a computed variable as a rule must spell it."""
+    text = r_source(expression, lambda name: is_syntactic(name) and name.lower() not in _KEYWORDS)
+    return f"({text})" if is_operation(expression) else text
 
 
 def quote_level(label: str) -> str:
@@ -50,6 +57,7 @@ def quote_level(label: str) -> str:
     is_plain = (
         label.isprintable()
         and label not in _TRUTH
+        and "::" not in label
         and _LEVEL_AFTER_EQUALS.fullmatch(label)
         and not _CONFUSING.search(label)
     )
@@ -146,6 +154,9 @@ class _RuleParser(Parser):
             if levels and not self.accept(","):
                 raise self.unexpected("Separate levels with commas, and end them with '}'.")
             levels.append(self.level(_LEVEL_IN_SET))
+        if any(isinstance(level, Number) for level in levels):
+            # c(TRUE, 2) would turn the level TRUE into the level 1.
+            levels = [Text(x.function) if isinstance(x, Call) else x for x in levels]
         test = Call("%in%", (left, Call("c", tuple(levels))))
         if not negated:
             return test
@@ -164,7 +175,5 @@ class _RuleParser(Parser):
             return _TRUTH[label.lower()]
         value = read_number(label)
         # Any other spelling, such as 007, stays text: a numeric column reads it as a number.
-        is_number = label != "NaN" and (
-            label == number_label(value) or _WHOLE_NUMBER.fullmatch(label)
-        )
+        is_number = label != "NaN" and label == number_label(value)
         return Number(value) if is_number else Text(label)

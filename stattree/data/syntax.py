@@ -91,12 +91,20 @@ def deparse(expression: Expression) -> str:
     """The label that rpart gives to a variable. A lone column name has no backticks."""
     if isinstance(expression, Column):
         return expression.name
-    return _write(expression, number_label)
+    return _write(expression, number_label, is_syntactic)
 
 
-def r_source(expression: Expression) -> str:
-    """R source for an expression. Names and text stay inert, and numbers keep every digit."""
-    return _write(expression, _exact_number)
+def r_source(expression: Expression, is_plain: Callable[[str], bool] | None = None) -> str:
+    """R source for an expression. Names and text stay inert, and numbers keep every digit.
+
+    `is_plain` tells which names need no backticks, where R's own test is not enough.
+    """
+    return _write(expression, _exact_number, is_plain or is_syntactic)
+
+
+def is_operation(expression: Expression) -> bool:
+    """Whether an expression needs brackets to be an operand."""
+    return _binding(expression) != _TIGHTEST
 
 
 def quoted(text: str, mark: str) -> str:
@@ -128,25 +136,27 @@ def _binding(expression: Expression) -> int:
     return _TIGHTEST
 
 
-def _write(expression: Expression, spell: Callable[[float], str]) -> str:
+def _write(
+    expression: Expression, spell: Callable[[float], str], is_plain: Callable[[str], bool]
+) -> str:
     if isinstance(expression, Column):
         name = expression.name
-        return name if is_syntactic(name) else quoted(name, "`")
+        return name if is_plain(name) else quoted(name, "`")
     if isinstance(expression, Number):
         return spell(expression.value)
     if isinstance(expression, Text):
         return quoted(expression.value, '"')
 
     function, arguments = expression.function, expression.arguments
-    parts = [_write(argument, spell) for argument in arguments]
+    parts = [_write(argument, spell, is_plain) for argument in arguments]
     binding = _binding(expression)
     if function in CONSTANTS:
         return function
     if binding == _TIGHTEST:
         for position, name in enumerate(expression.names):
             if name:
-                parts[position] = f"{_write(Column(name), spell)} = {parts[position]}"
-        head = "" if function == "(" else _write(Column(function), spell)
+                parts[position] = f"{r_source(Column(name))} = {parts[position]}"
+        head = "" if function == "(" else r_source(Column(function))
         return f"{head}({', '.join(parts)})"
 
     def operand(position: int, least: int) -> str:
