@@ -45,7 +45,7 @@ def printed(result):
 
 def assert_same_text(result, answer):
     """Rounding error alone may show as 1e-31 for 0, or tip a figure that ends in exactly 5."""
-    ours, theirs = printed(result), answer["text"]
+    ours, theirs = printed(result), answer["text"][0]
     if ours == theirs:
         return True
     for mine, other in zip(ours.split(), theirs.split(), strict=True):
@@ -186,6 +186,13 @@ def test_chisq_test(r):
     assert_agree(r, "chisq.test", cases)
 
 
+def test_chisq_test_cells(r):
+    for x in (np.array([[12, 5, 9], [7, 21, 3]]), np.array([3, 9, 4])):
+        result = st.chisq_test(x)
+        for name, cells in r("chisq.test(x)[c('expected', 'residuals')]", x=x).items():
+            np.testing.assert_allclose(getattr(result, name), cells, rtol=1e-8)
+
+
 def test_mcnemar_test(r):
     rng = np.random.default_rng(6)
     cases = [{"x": np.array([[7, b], [c, 8]])} for b in (0, 1, 3) for c in (0, 3)]
@@ -218,7 +225,7 @@ def test_fisher_test_two_by_two(r):
         for mine, other in zip(ours, theirs, strict=True):
             pair = (1 / mine, 1 / other) if other > 1 else (mine, other)
             assert abs(pair[0] - pair[1]) < np.finfo(float).eps ** 0.25, case
-        assert printed(result).splitlines()[:7] == answer["text"].splitlines()[:7]
+        assert printed(result).splitlines()[:7] == answer["text"][0].splitlines()[:7]
 
 
 def test_fisher_limits_are_where_r_gives_their_tail_probability(r):
@@ -255,7 +262,7 @@ def test_simulated_p_values_agree_within_simulation_error(r, test):
     for case, answer in zip(cases, ask(r, test, cases), strict=True):
         result, (p,) = getattr(st, test.replace(".", "_"))(**case), answer["p_value"]
         assert abs(result.p_value - p) < 4 * math.sqrt(2 * p * (1 - p) / case["B"])
-        assert printed(result).split("p-value =")[0] == answer["text"].split("p-value =")[0]
+        assert printed(result).split("p-value =")[0] == answer["text"][0].split("p-value =")[0]
 
 
 def test_data_line_reads_as_in_r(r):
@@ -311,4 +318,4 @@ def test_power_prop_test(r):
     for case, (figures, text) in zip(cases, ask(r, "power.prop.test", cases, code), strict=True):
         result = st.power_prop_test(**case)
         assert [getattr(result, name) for name in names] == close(figures), case
-        assert str(result) == text
+        assert [str(result)] == text
