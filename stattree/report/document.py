@@ -65,6 +65,11 @@ class Callout(Block):
     text: str
     tone: Literal["note", "warning"] = "note"
 
+    @property
+    def lead(self) -> str:
+        """A word before the text, so that colour is not the only sign of a warning."""
+        return "Warning:" if self.tone == "warning" else ""
+
 
 @dataclass(frozen=True)
 class Bullets(Block):

@@ -58,7 +58,8 @@ def _characters(path: str) -> frozenset[int]:
 
 
 @cache
-def _font_of(char: str) -> str | None:
+def font_of(char: str) -> str | None:
+    """The first font file that has this character."""
     for fonts in (bundled_fonts, _system_fonts):
         for path in fonts():
             if ord(char) in _characters(path):
@@ -68,7 +69,7 @@ def _font_of(char: str) -> str | None:
 
 def fonts_for(text: str) -> list[str]:
     """The font files that this text needs, in order of preference."""
-    others = {_font_of(char) for char in set(text) if not char.isascii()}
+    others = {font_of(char) for char in set(text) if not char.isascii()}
     latin, japanese = bundled_fonts()
     return [latin, japanese, *sorted(path for path in others - {latin, japanese} if path)]
 
@@ -80,6 +81,8 @@ def family_of(path: str) -> str:
 def drawable(text: str) -> str:
     """One line in which a character that no font has is spelt `<U+1F9FF>`, and so is no box."""
     line = unicodedata.normalize("NFC", one_line(text))
+    if line.isascii():
+        return line
     return "".join(
-        char if char.isascii() or _font_of(char) else f"<U+{ord(char):04X}>" for char in line
+        char if char.isascii() or font_of(char) else f"<U+{ord(char):04X}>" for char in line
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WIDE = "\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
 # A line may break after a space or an East Asian character, but not before closing punctuation.
-_WORD = re.compile(f"(?:[{_WIDE}][、。，）」』ー]*|[^ {_WIDE}]+|^) *")
+_WORD = re.compile(f"(?:[{_WIDE}][、。，）」』ー,.)}}]*|[^ {_WIDE}]+|^) *")
 _PIECE = 4
 
 
@@ -39,7 +39,7 @@ def wrap(text: str, width: float, measure: Callable[[str], float] = display_widt
         return [text]
     lines, used = [""], 0.0
     for word in _WORD.findall(text):
-        for piece in [word] if measure(word.rstrip(" ")) <= width else word:
+        for piece in _parts(word, lambda part: measure(part.rstrip(" ")) <= width):
             if lines[-1] and piece != " " and used + measure(piece.rstrip(" ")) > width:
                 lines.append("")
                 used = 0.0
@@ -48,11 +48,22 @@ def wrap(text: str, width: float, measure: Callable[[str], float] = display_widt
     return [line.rstrip(" ") for line in lines]
 
 
+def _parts(word: str, fits: Callable[[str], bool]) -> list[str]:
+    """A word that is too wide breaks after an underscore, dot or hyphen, or else anywhere."""
+    if fits(word):
+        return [word]
+    parts = re.split(r"(?<=[_./-])(?=[^\d ])", word)
+    return [piece for part in parts for piece in ([part] if fits(part) else part)]
+
+
 def pieces(text: str, width: int) -> list[str]:
     """Cut text only inside words wider than `width`, for typesetters that break at spaces alone."""
     if len(text) <= width:
         return [text]
     cuts = [0]
     for word in re.finditer(f"[^ {_WIDE}]{{{width + 1},}}", text):
-        cuts += range(word.start() + _PIECE, word.end(), _PIECE)
+        for part in re.finditer(r"[^_/]*[_/]+|[^_/]+", word[0]):
+            step = len(part[0]) if len(part[0]) <= width else _PIECE
+            cuts += range(word.start() + part.start(), word.start() + part.end(), step)
+    cuts = sorted(set(cuts))
     return [text[start:end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]

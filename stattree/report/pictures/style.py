@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,11 +19,14 @@ if TYPE_CHECKING:
 
 INK, GREY, FAINT = "#1c2430", "#66707c", "#dde1e6"
 BLUE, ORANGE, PURPLE = "#1f5f99", "#b8480f", "#7a3e8e"
+HEADING = "#174a78"
 COLOURS = (BLUE, ORANGE, "#1b7a5a", PURPLE, INK, "#9a7b00", GREY)
 DASHES: tuple[Any, ...] = ("-", "--", "-.", (0, (1, 1)), (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)))
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 FONT_SIZE = 8.0
 POINTS_PER_INCH = 72
+# One item of a list of levels; a quoted one may hold commas.
+_LEVEL = re.compile(r'("[^"]*"|.+?)(?:, |$)')
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ LOOKS = {
     "not significant": Look("○", "o", GREY, "white", "not significant"),
     "untested": Look("", "s", GREY, "white", "not tested"),
 }
+TONES = {"note": LOOKS["lower"], "warning": LOOKS["higher"]}
+
+
+def finding_colour(finding: str) -> str:
+    return LOOKS.get(finding, LOOKS["differs"]).colour
 
 
 def axes_or_new(ax: Axes | None, size: Size) -> Axes:
@@ -105,12 +114,26 @@ def text_width(text: str, size: float) -> float:
     return sum(map(_advance, text)) * size * 1.02
 
 
+def _shortened(text: str, levels: int) -> str:
+    def first(match: re.Match[str]) -> str:
+        names = _LEVEL.findall(match[1])
+        more = len(names) - levels
+        return f"{{{', '.join(names[:levels])}, +{more:,} more}}" if more > 1 else match[0]
+
+    return re.sub(r"\{([^{}]*)\}", first, text)
+
+
 def fit(text: str, width: float, size: float = FONT_SIZE, most: int = 3) -> list[str]:
-    """Wrap to `width` points; what does not fit on `most` lines gives way to an ellipsis."""
-    whole = drawable(text[:2000])
-    lines = wrap(whole, width, lambda piece: text_width(piece, size))
-    if len(lines) <= most:
-        return lines
+    """Wrap to `width` points on at most `most` lines.
+
+    Lists of levels are shortened first, so that a rule's later conditions stay in sight. What
+    still does not fit gives way to an ellipsis.
+    """
+    for levels in (None, 8, 5, 3, 2, 1):
+        whole = drawable((_shortened(text, levels) if levels else text)[:2000])
+        lines = wrap(whole, width, lambda piece: text_width(piece, size))
+        if len(lines) <= most:
+            return lines
     start = 0
     for line in lines[: most - 1]:
         start = whole.index(line, start) + len(line)

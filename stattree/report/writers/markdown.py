@@ -41,8 +41,8 @@ def _parts(job: Job, block: doc.Block, caption: str) -> Iterator[str]:
             yield f"{'#' * (level + 1)} {_inline(text)}"
         case doc.Paragraph(text):
             yield _paragraph(text)
-        case doc.Callout(text, tone):
-            yield f"> {'**Warning:** ' if tone == 'warning' else ''}{_paragraph(text)}"
+        case doc.Callout(text):
+            yield f"> {block.lead and f'**{block.lead}** '}{_paragraph(text)}"
         case doc.Bullets(items):
             yield "\n".join(f"- {_paragraph(item)}" for item in items)
         case doc.Facts():

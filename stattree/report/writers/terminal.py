@@ -37,7 +37,7 @@ def _hanging(lead: str, text: str, width: int) -> Iterator[str]:
 def _lines(block: doc.Block, width: int) -> Iterator[str]:
     match block:
         case doc.Callout(text, "warning"):
-            yield from _hanging("Warning: ", text, width)
+            yield from _hanging(f"{block.lead} ", text, width)
         case doc.Paragraph(text) | doc.Callout(text):
             yield from _hanging("", text, width)
         case doc.Bullets(items):

@@ -1,0 +1,179 @@
+"""A Word document with native styles and tables, so that it can be pasted into a paper."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+from xml.sax.saxutils import escape
+
+import docx
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from docx.shared import Inches, Mm
+
+from stattree.report import document as doc
+from stattree.report.cells import Cell, Grid, page_grids
+from stattree.report.job import AppendixStart, Job, continued, outline
+from stattree.report.text import lines_of, one_line
+from stattree.report.writers.word_styles import add_styles
+
+# A typical character's width over the type size, with room for a wider stand-in for Calibri.
+_EM = 0.58
+_TWIPS = 20
+_W = nsdecls("w")
+
+
+def write(job: Job) -> bytes:
+    file = _blank(job.document)
+    file.add_paragraph(one_line(job.document.title), "Title")
+    for text in filter(None, (job.document.author, job.document.purpose)):
+        file.add_paragraph(one_line(text), "Subtitle")
+    for block, caption in outline(job.document):
+        _add(file, job, block, caption)
+    buffer = io.BytesIO()
+    file.save(buffer)
+    return _undated(buffer)
+
+
+def _blank(document: doc.Document) -> Any:
+    file = docx.Document()
+    add_styles(file)
+    section = file.sections[0]
+    section.page_width, section.page_height = Mm(210), Mm(297)
+    section.left_margin = section.right_margin = Mm(19.9)
+    section.top_margin = section.bottom_margin = Mm(20)
+    footer = section.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(_field("PAGE", "1"))
+    about = file.core_properties
+    about.title, about.author = one_line(document.title)[:255], one_line(document.author)[:255]
+    about.comments = about.last_modified_by = ""
+    return file
+
+
+def _undated(buffer: io.BytesIO) -> bytes:
+    """The same archive without the clock's time, so that the same report has the same bytes."""
+    result = io.BytesIO()
+    with zipfile.ZipFile(buffer) as source, zipfile.ZipFile(result, "w") as target:
+        for name in source.namelist():
+            target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED)
+    return result.getvalue()
+
+
+def _add(file: Any, job: Job, block: doc.Block, caption: str) -> None:
+    match block:
+        case AppendixStart(text):
+            file.add_heading(text, 1).paragraph_format.page_break_before = True
+        case doc.Heading(text, level):
+            file.add_heading(one_line(text), level)
+        case doc.Paragraph(text):
+            file.add_paragraph(one_line(text))
+        case doc.Callout(text, tone):
+            paragraph = file.add_paragraph(style=f"Callout {tone.capitalize()}")
+            if block.lead:
+                paragraph.add_run(f"{block.lead} ", "Strong")
+            paragraph.add_run(one_line(text))
+        case doc.Bullets(items):
+            for item in items:
+                file.add_paragraph(one_line(item), "List Bullet")
+        case doc.Facts():
+            _add_facts(file, block)
+        case doc.Code(text):
+            file.add_paragraph("\n".join(lines_of(text)), "Code")
+        case doc.Figure():
+            image = job.image(block, "png")
+            run = file.add_paragraph(style="Figure").add_run()
+            picture = run.add_picture(io.BytesIO(image.content), Inches(image.width))
+            picture._inline.docPr.set("descr", one_line(block.alt))
+            _add_caption(file, caption)
+        case doc.Table():
+            size, grids = page_grids(block, _EM)
+            for part, grid in enumerate(grids):
+                if caption:
+                    _add_caption(file, continued(caption, part)).keep_with_next = True
+                _add_grid(file, grid, size)
+                # Word joins two tables that have no paragraph between them.
+                file.add_paragraph(one_line(block.note) if grid is grids[-1] else "", "Table Note")
+
+
+def _field(code: str, shown: str) -> Any:
+    return parse_xml(f'<w:fldSimple {_W} w:instr="{code}">{_run(shown)}</w:fldSimple>')
+
+
+def _add_caption(file: Any, caption: str) -> Any:
+    """The number is a field, so that Word renumbers it inside a longer paper."""
+    label, stop, text = caption.partition(". ")
+    paragraph = file.add_paragraph("" if stop else caption, "Caption")
+    if stop:
+        kind, number = label.split()
+        paragraph.add_run(f"{kind} ")
+        paragraph._p.append(_field(f"SEQ {kind} \\* ARABIC", number))
+        paragraph.add_run(stop + text)
+    return paragraph.paragraph_format
+
+
+# Tables are written as XML: python-docx takes time that grows with the square of the cells.
+def _add_table(file: Any, style: str, widths: Sequence[float], rows: Sequence[str]) -> None:
+    twips = [int(width * _TWIPS) for width in widths]
+    grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in twips)
+    table = parse_xml(
+        f'<w:tbl {_W}><w:tblPr><w:tblStyle w:val="{style}"/>'
+        f'<w:tblW w:w="{sum(twips)}" w:type="dxa"/><w:tblLayout w:type="fixed"/>'
+        f'<w:tblLook w:val="0620" w:firstRow="1" w:noHBand="1" w:noVBand="1"/></w:tblPr>'
+        f"<w:tblGrid>{grid}</w:tblGrid></w:tbl>"
+    )
+    file.element.body.sectPr.addprevious(table)
+    # Row by row, since lxml is slow to move one large element between documents.
+    for row in rows:
+        table.append(parse_xml(row))
+
+
+def _row(cells: Sequence[str], widths: Sequence[float], *, header: bool = False) -> str:
+    content = "".join(
+        f'<w:tc><w:tcPr><w:tcW w:w="{int(width * _TWIPS)}" w:type="dxa"/></w:tcPr>{cell}</w:tc>'
+        for cell, width in zip(cells, widths, strict=True)
+    )
+    repeat = "<w:tblHeader/>" if header else ""
+    return f"<w:tr {_W}><w:trPr><w:cantSplit/>{repeat}</w:trPr>{content}</w:tr>"
+
+
+def _paragraph(style: str, runs: str, look: str = "") -> str:
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{look}</w:pPr>{runs}</w:p>'
+
+
+def _run(text: str, style: str = "", size: float = 0, lead: str = "") -> str:
+    look = f'<w:rStyle w:val="{style}"/>' if style else ""
+    look += f'<w:sz w:val="{2 * size:.0f}"/>' if size else ""
+    return f'<w:r><w:rPr>{look}</w:rPr>{lead}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+
+
+def _add_facts(file: Any, facts: doc.Facts) -> None:
+    widths = (0.32 * doc.PAGE_WIDTH * 72, 0.68 * doc.PAGE_WIDTH * 72)
+    rows = []
+    for label, value in facts.items:
+        runs = (_run(one_line(label), "Quiet"), _run(one_line(value)))
+        rows.append(_row([_paragraph("TableText", run) for run in runs], widths))
+    _add_table(file, "ReportFacts", widths, rows)
+    file.add_paragraph("", "Table Note")
+
+
+def _add_grid(file: Any, grid: Grid, size: float) -> None:
+    widths = grid.points(size * _EM)
+    styles = ["TableNumber" if column.numeric else "TableText" for column in grid.columns]
+
+    def content(cell: Cell, at: int) -> str:
+        runs = _run(cell.text, cell.finding and f"Finding{cell.finding.capitalize()}", size)
+        if cell.interval and grid.stacked[at]:
+            runs += _run(cell.interval, "Quiet", size, "<w:br/>")
+        elif cell.interval:
+            runs += _run(f" {cell.interval}", "Quiet", size)
+        indent = f'<w:ind w:left="{cell.margin * size * _TWIPS:.0f}"/>' if cell.indent else ""
+        return _paragraph(styles[at], runs, indent)
+
+    titles = [
+        _paragraph(style, _run(cell.text, "Strong", size), "<w:keepNext/>")
+        for style, cell in zip(styles, grid.header, strict=True)
+    ]
+    rows = [_row([content(cell, at) for at, cell in enumerate(row)], widths) for row in grid.rows]
+    _add_table(file, "ReportTable", widths, [_row(titles, widths, header=True), *rows])
