@@ -3,8 +3,14 @@
 MAX_COLUMNS = 20_000
 """Columns in a table, and terms in a formula."""
 
-MAX_LEVELS = 100_000
+MAX_LEVELS = 65_000
 """Levels of one factor in a model. A column with more is an identifier or free text."""
 
 MAX_NESTING = 100
 """Depth of brackets, calls and operators inside one variable of a formula, or inside a rule."""
+
+MAX_CLASSES = 1_000
+"""Classes of an outcome."""
+
+MAX_ENUMERATED_LEVELS = 26
+"""Levels of an unordered factor when there are three classes or more. Each one doubles the work."""

@@ -1,0 +1,100 @@
+"""Coding the predictors once, for every fold and refit."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stattree.cart.kernels.layout import VARIABLE, Design, Floats
+from stattree.cart.threads import map_in_threads
+from stattree.data.predictors import Predictor
+
+Codes = NDArray[np.int32]
+
+# Bins only steer the search, and never move a cut. These sizes balance the two scans.
+_ROWS_PER_BIN = 32
+_FEWEST_BINS, _MOST_BINS = 16, 512
+_BLOCK_CELLS = 1 << 16
+
+
+class _Coding(NamedTuple):
+    values: Floats
+    only_code: Codes
+    shift: int = 0
+
+
+def code_predictors(predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]]) -> Design:
+    n_rows = len(columns[0])
+    codes = np.empty((len(columns), n_rows), np.int32)
+    n_bins = min(max(n_rows // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+
+    def code(index: int) -> _Coding:
+        if not predictors[index].is_factor:
+            return _code_numbers(columns[index], codes[index], n_bins)
+        codes[index] = columns[index]
+        return _bin_a_value(np.arange(1.0, len(predictors[index].levels) + 1))
+
+    codings = map_in_threads(code, range(len(columns)), is_worth_it=n_rows > 20_000)
+    variables = np.zeros(len(columns), VARIABLE)
+    variables["n_bins"] = [len(coding.only_code) for coding in codings]
+    variables["n_values"] = [len(coding.values) for coding in codings]
+    variables["first_bin"][1:] = variables["n_bins"][:-1].cumsum()
+    variables["first_value"][1:] = variables["n_values"][:-1].cumsum()
+    variables["shift"] = [coding.shift for coding in codings]
+    variables["is_unordered"] = [predictor.kind == "factor" for predictor in predictors]
+    only_code = np.concatenate([coding.only_code for coding in codings])
+    values = np.concatenate([coding.values for coding in codings])
+    del codings
+
+    bins = np.empty((n_rows, len(columns)), np.uint16)
+    shifts = variables["shift"].astype(np.int32)[:, None]
+    step = max(_BLOCK_CELLS // len(columns), 32)
+    for start in range(0, n_rows, step):
+        bins[start : start + step] = ((codes[:, start : start + step] >> shifts) + 1).T
+    return Design(
+        codes, bins, variables, variables["first_bin"].astype(np.uint32), only_code, values
+    )
+
+
+def _bin_a_value(values: Floats) -> _Coding:
+    return _Coding(values, np.arange(-1, len(values), dtype=np.int32))
+
+
+def _code_numbers(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
+    is_finite = np.isfinite(numbers)
+    if is_finite.all():
+        return _code_finite(numbers, codes, n_bins)
+    codes[:] = -1
+    if not is_finite.any():
+        return _bin_a_value(np.empty(0))
+    finite_codes = codes[is_finite]
+    coding = _code_finite(numbers[is_finite], finite_codes, n_bins)
+    codes[is_finite] = finite_codes
+    return coding
+
+
+def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
+    lowest, highest = float(numbers.min()), float(numbers.max())
+    if highest - lowest < 2 * n_bins and (numbers == np.rint(numbers)).all():
+        steps = (numbers - lowest).astype(np.intp)
+        is_present = np.bincount(steps) > 0
+        (is_present.cumsum(dtype=np.int32) - 1).take(steps, out=codes, mode="clip")
+        return _bin_a_value(np.flatnonzero(is_present) + lowest)
+
+    order = numbers.argsort()
+    ordered = numbers.take(order)
+    edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    starts, lengths = edges[:-1], np.diff(edges)
+    if len(starts) <= 2 * n_bins:
+        codes[order] = np.arange(len(starts), dtype=np.int32).repeat(lengths)
+        return _bin_a_value(ordered.take(starts))
+
+    # A value's code is the middle of its run in sorted order. So bins of equal width hold about
+    # as many rows each, and a very common value has a bin to itself.
+    middles = (starts + lengths // 2).astype(np.int32)
+    codes[order] = middles.repeat(lengths)
+    shift = ((len(numbers) - 1) // n_bins).bit_length()
+    firsts = middles.searchsorted(np.arange(((len(numbers) - 1) >> shift) + 2) << shift)
+    only_code = np.where(np.diff(firsts) == 1, middles.take(firsts[:-1], mode="clip"), -1)
+    return _Coding(ordered, np.concatenate(([-1], only_code), dtype=np.int32), shift)

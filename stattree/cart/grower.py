@@ -1,0 +1,173 @@
+"""Growing many trees on one set of coded predictors."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from stattree.cart.kernels import growth, layout, totals
+from stattree.cart.kernels.layout import Design, Floats, Outcome, Records, Rows
+from stattree.cart.kernels.sorting import DIGIT_BITS
+from stattree.tree.settings import Control
+
+_FIRST_CAPACITY = 1 << 16
+_LARGEST = 1 << 60
+
+
+@dataclass(frozen=True, eq=False)
+class Grown:
+    """A tree as arrays. A parent comes before its children, and a right child after its left."""
+
+    nodes: Records
+    totals: Floats
+    """Each node's sums of the outcome, as `layout.LANES` describes."""
+    order: Rows
+    held: Rows
+    splits: Records
+    sides: NDArray[np.int8]
+
+    @property
+    def number(self) -> NDArray[np.int64]:
+        return self.nodes["number"]
+
+    @property
+    def parent(self) -> NDArray[np.int64]:
+        """The position of each node's parent. The root's is -1."""
+        return self.nodes["parent"]
+
+    @property
+    def n(self) -> NDArray[np.int64]:
+        return self.nodes["n"]
+
+    def rows(self, position: int) -> Rows:
+        return self.order[self.nodes["start"][position] : self.nodes["stop"][position]]
+
+    def resting_places(self, *, held: bool = False) -> NDArray[np.intp]:
+        """The position of the node at which each row of `order`, or of `held`, comes to rest."""
+        prefix = "held_" if held else ""
+        starts, stops = self.nodes[f"{prefix}resting"], self.nodes[f"{prefix}stop"]
+        by_start = starts.argsort()
+        return by_start.repeat((stops - starts)[by_start])
+
+    def sums(self, values: ArrayLike) -> Floats:
+        """Each node's sum of a value for every row of the design, or of several in columns."""
+        columns = np.require(values, np.float64, "CW")
+        sums = np.zeros((len(self.nodes), *columns.shape[1:]))
+        totals.sum_by_node(
+            self.nodes, self.order, columns.reshape(len(columns), -1), sums.reshape(len(sums), -1)
+        )
+        return sums
+
+
+class Grower:
+    """Grows trees under one control. Several threads may call `grow` at once."""
+
+    def __init__(
+        self, design: Design, control: Control, cost: Sequence[float] | None = None
+    ) -> None:
+        self.design, self.control = design, control
+        self._costs = np.ones(len(design.variables)) if cost is None else np.array(cost, float)
+        self._own = threading.local()
+
+    def grow(
+        self,
+        outcome: Outcome,
+        rows: ArrayLike | None = None,
+        *,
+        held: ArrayLike = (),
+        risk_scale: float = math.nan,
+        keeps_splits: bool = False,
+    ) -> Grown:
+        """Grow on the given row positions, which may repeat, and send `held` rows down as well.
+
+        cp is a share of `risk_scale`, or else of the root's risk. Unless it `keeps_splits`, the
+        search looks for no competitor, and for surrogates only where a row needs one.
+        """
+        design, n_rows = self.design, len(self.design.bins)
+        limits = self._limits(float(risk_scale), keeps_splits)
+        factors = design.variables[design.variables["is_unordered"] == 1] if keeps_splits else None
+        splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * keeps_splits
+        sides_per_node = 0
+        if factors is not None:
+            sides_per_node = 2 * int(np.sort(factors["n_bins"])[-splits_per_node:].sum())
+
+        capacity = _FIRST_CAPACITY
+        while True:
+            order = (
+                np.arange(n_rows, dtype=np.uint32) if rows is None else np.array(rows, np.uint32)
+            )
+            held_rows = np.array(held, np.uint32)
+            scratch, lanes, histograms = self._space(outcome.width, max(len(order), n_rows))
+            n_inner = min(capacity, 1 << limits.maxdepth, len(order) + 1)
+            output = layout.Output(
+                np.empty(2 * n_inner + 1, layout.NODE),
+                np.empty((2 * n_inner + 1, outcome.width)),
+                np.empty(n_inner * splits_per_node, layout.SPLIT),
+                np.empty(min(n_inner * sides_per_node, capacity << 10), np.int8),
+                np.zeros(3, np.int64),
+            )
+            traffic = layout.Traffic(order, held_rows, *lanes)
+            if growth.grow(
+                design, outcome, limits, scratch, traffic, output, histograms, sides_per_node
+            ):
+                break
+            capacity *= 16
+        n_nodes, n_splits, n_sides = output.used.tolist()
+        return Grown(
+            output.nodes[:n_nodes].copy(),
+            output.node_sums[:n_nodes].copy(),
+            order,
+            held_rows,
+            output.splits[:n_splits].copy(),
+            output.sides[:n_sides].copy(),
+        )
+
+    def _limits(self, risk_scale: float, keeps_splits: bool) -> layout.Limits:
+        control, n_variables = self.control, len(self._costs)
+        return layout.Limits(
+            min(int(control.minsplit), _LARGEST),
+            min(max(int(control.minbucket), 1), _LARGEST),
+            min(int(control.maxdepth), 61),
+            min(int(control.maxcompete), n_variables) if keeps_splits else 0,
+            min(int(control.maxsurrogate), n_variables),
+            int(control.usesurrogate),
+            int(control.surrogatestyle),
+            float(control.cp),
+            risk_scale,
+            keeps_splits,
+        )
+
+    def _space(self, width: int, n_rows: int) -> tuple[layout.Scratch, tuple[Any, ...], Floats]:
+        """This thread's working arrays. Most of their pages are never touched."""
+        if getattr(self._own, "width", 0) != width or self._own.n_rows < n_rows:
+            n_variables, n_bins = len(self._costs), len(self.design.only_code)
+            scratch = layout.Scratch(
+                costs=self._costs,
+                found=np.zeros(n_variables, layout.SPLIT),
+                level_sides=np.zeros(n_bins, np.int8),
+                ranking=np.zeros(n_variables + 2, np.int64),
+                ceilings=np.zeros(n_bins),
+                is_open=np.zeros(n_bins, np.uint8),
+                sequence=np.empty(n_bins, np.int64),
+                keys=np.empty(n_rows + 1, np.int64),
+                spare_keys=np.empty(max(n_rows, n_bins), np.int64),
+                digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
+                sums=_aligned_zeros(4, width),
+            )
+            lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
+            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 3, n_bins * width)
+            self._own.space = scratch, (np.empty(n_rows, np.int8), *lists), histograms
+            self._own.width, self._own.n_rows = width, n_rows
+        space: tuple[layout.Scratch, tuple[Any, ...], Floats] = self._own.space
+        return space
+
+
+def _aligned_zeros(n_rows: int, n_columns: int) -> Floats:
+    """Zeros that start on a cache line, so that no bin straddles two."""
+    room = np.zeros(n_rows * n_columns + 8)
+    skip = -room.ctypes.data % 64 // 8
+    return room[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)

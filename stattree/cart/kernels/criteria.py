@@ -1,0 +1,219 @@
+"""What each criterion makes of a node, and of a cut through it.
+
+A cut is described by `low`, the sums of the rows below it, and `total`, the sums of all rows that
+are usable for the variable. Its gain is its `score` less the score of not cutting.
+"""
+
+import math
+from typing import NamedTuple
+
+from stattree.cart.kernels.compiler import inlined, kernel
+from stattree.cart.kernels.layout import (
+    AGREEMENT,
+    ANOVA,
+    EVENTS,
+    GINI,
+    POISSON,
+    WEIGHT,
+    Floats,
+    Outcome,
+    Rows,
+    Y,
+)
+from stattree.tree.nodes import LEFT, RIGHT
+
+_ROUNDING = 2e-15
+
+
+class Scorer(NamedTuple):
+    """A criterion, set up for one variable in one node."""
+
+    criterion: int
+    masses: Floats
+    total: Floats
+    shares: Floats
+    """Each class's share of `mass`."""
+    mass: float
+    mean: float
+    """The mean amount, or the rate."""
+    uncut: float
+    """The score of not cutting."""
+    noise: float
+    """The size of a score's rounding error."""
+
+
+@inlined
+def poisson_loss(events: float, expected: float) -> float:
+    surprise = events * math.log(events / expected) if events > 0 else 0.0
+    return 2 * (surprise - events + expected)
+
+
+@kernel
+def value_and_risk(
+    outcome: Outcome, sums: Floats, rows: Rows, overall_rate: float
+) -> tuple[float, float]:
+    """A node's mean, rate or class code, and the loss of predicting that for its rows."""
+    data, value, risk = outcome.rows, 0.0, 0.0
+    if outcome.criterion == ANOVA:
+        value = sums[2] / sums[1]
+        for row in rows:
+            distance = data[row, Y] - value
+            risk += distance * distance * data[row, WEIGHT]
+    elif outcome.criterion == POISSON:
+        prior_time = outcome.shrinkage / overall_rate if outcome.shrinkage > 0 else 0.0
+        value = (sums[3] + outcome.shrinkage) / (sums[2] + prior_time)
+        for row in rows:
+            if data[row, WEIGHT] > 0:
+                risk += data[row, WEIGHT] * poisson_loss(data[row, EVENTS], value * data[row, Y])
+    else:
+        risk = math.inf
+        for guess in range(len(outcome.priors)):
+            loss = 0.0
+            for truth in range(len(outcome.priors)):
+                loss += sums[1 + truth] * outcome.loss[truth, guess] * outcome.priors[truth]
+            if loss < risk:
+                value, risk = float(guess), loss
+    return value, risk
+
+
+@inlined
+def _impurity(criterion: int, mass: float, side_mass: float) -> float:
+    """One class's part of a side's impurity. The order of operations settles ties as in R."""
+    if mass <= 0:
+        return 0.0
+    share = mass / side_mass
+    return side_mass * (share * (1 - share) if criterion == GINI else -share * math.log(share))
+
+
+@inlined
+def _mass(masses: Floats, sums: Floats) -> float:
+    mass = 0.0
+    for k in range(len(masses)):
+        mass += masses[k] * sums[1 + k]
+    return mass
+
+
+@inlined
+def make_scorer(
+    criterion: int, masses: Floats, total: Floats, shares: Floats, node_risk: float
+) -> Scorer:
+    mass, mean, uncut = total[1], 0.0, 0.0
+    if criterion == ANOVA:
+        mean, scale = total[2] / mass, node_risk
+    elif criterion == POISSON:
+        mass, mean, scale = total[2], total[3] / total[2], total[3]
+    elif criterion == AGREEMENT:
+        mass = scale = total[1] + total[2]
+        uncut = max(total[1], total[2])
+    else:
+        mass = scale = _mass(masses, total)
+        for k in range(len(masses)):
+            shares[k] = masses[k] * total[1 + k] / mass
+            uncut -= _impurity(criterion, masses[k] * total[1 + k], mass)
+    return Scorer(criterion, masses, total, shares, mass, mean, uncut, _ROUNDING * scale)
+
+
+@inlined
+def score(scorer: Scorer, low: Floats) -> float:
+    total = scorer.total
+    if scorer.criterion == ANOVA:
+        excess = low[2] - scorer.mean * low[1]
+        return float(excess * excess * (1 / low[1] + 1 / (scorer.mass - low[1])))
+    if scorer.criterion == POISSON:
+        high_loss = poisson_loss(total[3] - low[3], scorer.mean * (scorer.mass - low[2]))
+        return poisson_loss(low[3], scorer.mean * low[2]) + high_loss
+    if scorer.criterion == AGREEMENT:
+        return float(max(low[1] + (total[2] - low[2]), low[2] + (total[1] - low[1])))
+    masses = scorer.masses
+    low_mass = _mass(masses, low)
+    high_mass, impurity = scorer.mass - low_mass, 0.0
+    for k in range(len(masses)):
+        impurity += _impurity(scorer.criterion, masses[k] * low[1 + k], low_mass)
+        impurity += _impurity(scorer.criterion, masses[k] * (total[1 + k] - low[1 + k]), high_mass)
+    return -impurity
+
+
+@inlined
+def _likelihood_ceiling(excess: float, low_expected: float, high_expected: float) -> float:
+    """With d = a - e, the term a ln(a/e) - d is at most d² / max(2e - |d|, e), on each side."""
+    low = max(2 * low_expected - excess, low_expected)
+    high = max(2 * high_expected - excess, high_expected)
+    return excess * excess * (low + high) / (low * high)
+
+
+@inlined
+def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
+    """A bound on the gain of any cut that adds some of `part` to `low`. It takes no logarithm.
+
+    Each gain grows with the low side's excess over its fair share, and falls with the size of
+    either side. So take the largest excess that `part` allows, and the smallest sides.
+    """
+    criterion, total, masses, mean = scorer.criterion, scorer.total, scorer.masses, scorer.mean
+    if criterion == AGREEMENT:
+        lead = low[1] - low[2]
+        return float(max(total[2] + lead + part[1], total[1] - lead + part[2]) - scorer.uncut)
+    if criterion == ANOVA:
+        low_mass, part_mass = low[1], part[1]
+    elif criterion == POISSON:
+        low_mass, part_mass = low[2], part[2]
+    else:
+        low_mass, part_mass = _mass(masses, low), _mass(masses, part)
+    high_mass = scorer.mass - low_mass - part_mass
+    if min(low_mass, high_mass) <= 1e-9 * scorer.mass:
+        return math.inf
+
+    squares = 0.0
+    if criterion == POISSON:
+        excess = low[3] - mean * low_mass
+        excess = max(excess + part[3], mean * part_mass - excess)
+        return 2 * _likelihood_ceiling(excess, mean * low_mass, mean * high_mass)
+    if criterion == ANOVA:
+        excess = low[2] - mean * low_mass
+        excess = max(abs(excess), abs(excess + part[2] - mean * part_mass))
+        if part_mass > 0:
+            # Cauchy-Schwarz bounds how far a running sum strays inside the part.
+            spread = (part[3] + 1e5 * scorer.noise) * part_mass - part[2] * part[2]
+            excess += math.sqrt(max(spread, 0.0)) / 2
+        squares = excess * excess
+    else:
+        for k in range(len(masses)):
+            share, own = scorer.shares[k], masses[k] * part[1 + k]
+            excess = masses[k] * low[1 + k] - share * low_mass
+            excess = max(excess + (1 - share) * own, share * (part_mass - own) - excess)
+            if criterion == GINI:
+                squares += excess * excess
+            elif share > 0:
+                squares += _likelihood_ceiling(excess, share * low_mass, share * high_mass)
+        if criterion != GINI:
+            return squares
+    return float(squares * (low_mass + high_mass) / (low_mass * high_mass))
+
+
+@inlined
+def low_side(scorer: Scorer, low: Floats) -> int:
+    """The left child has the lower mean, rate or mean class number."""
+    total, masses = scorer.total, scorer.masses
+    if scorer.criterion == ANOVA:
+        is_lower = low[2] < scorer.mean * low[1]
+    elif scorer.criterion == POISSON:
+        is_lower = low[3] < scorer.mean * low[2]
+    elif scorer.criterion == AGREEMENT:
+        is_lower = 2 * (low[1] - low[2]) > total[1] - total[2]
+    else:
+        low_mass = _mass(masses, low)
+        low_mean = high_mean = 0.0
+        for k in range(len(masses)):
+            low_mean += masses[k] * low[1 + k] / low_mass * k
+            high_mean += masses[k] * (total[1 + k] - low[1 + k]) / (scorer.mass - low_mass) * k
+        is_lower = low_mean < high_mean
+    return LEFT if is_lower else RIGHT
+
+
+@inlined
+def level_order(scorer: Scorer, sums: Floats) -> float:
+    """The best division of a factor is a cut through its levels in this order."""
+    if scorer.criterion == ANOVA:
+        return float(sums[2] / sums[1])
+    if scorer.criterion == POISSON:
+        return float(-max(sums[3], 0.0) / sums[2])
+    return float(max(sums[1], 0.0) / (sums[1] + sums[2]))

@@ -1,0 +1,174 @@
+"""Dividing one node: choose the split, find surrogates, and send the rows to the children."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stattree.cart.kernels.compiler import kernel
+from stattree.cart.kernels.layout import (
+    AGREEMENT,
+    LANES,
+    LOW,
+    Design,
+    Floats,
+    Limits,
+    Outcome,
+    Output,
+    Rows,
+    Scratch,
+    Traffic,
+)
+from stattree.cart.kernels.search import Search, place_cut, rank_splits
+from stattree.cart.kernels.summing import Tally, fill_histogram, sum_rows
+from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
+
+Sides = NDArray[np.int8]
+
+
+@kernel
+def _direct(
+    split: Any, design: Design, level_sides: Sides, rows: Rows, side: Sides, waiting: Rows
+) -> int:
+    """Give each row its side. Those that get none are listed in `waiting`, and counted."""
+    variable, codes = design.variables[split.variable], design.codes[split.variable]
+    by_level = level_sides[variable.first_bin :]
+    is_unordered, high_code, below = variable.is_unordered, split.high_code, split.below
+    n_waiting = 0
+    for row in rows:
+        code = codes[row]
+        if is_unordered:
+            direction = np.int64(by_level[np.uint32(code + 1)])
+        else:
+            direction = below * (2 * (code < high_code) - 1) * (code >= 0)
+        side[row] = direction
+        if direction == NOWHERE:
+            waiting[n_waiting] = row
+            n_waiting += 1
+    return n_waiting
+
+
+@kernel
+def partition(rows: Rows, side: Sides, spare: Rows) -> tuple[int, int]:
+    """Put left rows first, then right, then the rest, each in order. Returns the first two sizes."""
+    n_left = n_other = n_right = 0
+    for row in rows:
+        is_left = side[row] == LEFT
+        rows[np.uint64(n_left)] = spare[np.uint64(n_other)] = row
+        n_left += is_left
+        n_other += 1 - is_left
+        n_right += side[row] == RIGHT
+    others = rows[n_left:]
+    if n_right == n_other:
+        for place in range(n_other):
+            others[place] = spare[place]
+    else:
+        next_right, next_resting = 0, n_right
+        for row in spare[:n_other]:
+            if side[row] == RIGHT:
+                others[next_right], next_right = row, next_right + 1
+            else:
+                others[next_resting], next_resting = row, next_resting + 1
+    return n_left, n_right
+
+
+@kernel
+def _keep(found: Any, design: Design, level_sides: Sides, output: Output) -> None:
+    kept, variable = output.splits[output.used[1]], design.variables[found.variable]
+    kept.variable, kept.count, kept.below = found.variable, found.count, found.below
+    kept.improve, kept.adj, kept.cut = found.improve, found.adj, found.cut
+    kept.first_side = output.used[2]
+    output.used[1] += 1
+    if variable.is_unordered:
+        for level in range(variable.n_bins - 1):
+            output.sides[kept.first_side + level] = level_sides[variable.first_bin + 1 + level]
+        output.used[2] += variable.n_bins - 1
+
+
+@kernel
+def choose_sides(
+    node: Any,
+    design: Design,
+    outcome: Outcome,
+    limits: Limits,
+    scratch: Scratch,
+    traffic: Traffic,
+    output: Output,
+    histograms: Floats,
+    largest: float,
+) -> tuple[bool, float]:
+    """Set `traffic.side` for the node's rows, if it has a split. Histogram 0 is free for use."""
+    rows, held = (
+        traffic.order[node.start : node.stop],
+        traffic.held[node.held_start : node.held_stop],
+    )
+    side, level_sides = traffic.side, scratch.level_sides
+    waiting, held_waiting = traffic.waiting, traffic.held_waiting
+    tally = Tally(outcome.criterion, outcome.width, outcome.rows, side, node.centre)
+    n_wanted = 1 + limits.maxcompete
+    is_exact = outcome.has_whole_masses
+    search = Search(
+        tally, outcome.masses, is_exact, limits.minbucket, n_wanted, node.risk, 0.0, 0.0
+    )
+    n_found, largest = rank_splits(search, design, scratch, histograms[node.slot], rows, largest)
+    if n_found == 0:
+        return False, largest
+    node.n_competing = n_found - 1
+    for index in scratch.ranking[:n_found]:
+        place_cut(scratch.found[index], design, rows[:0])
+        if limits.keeps_splits:
+            _keep(scratch.found[index], design, level_sides, output)
+
+    primary = scratch.found[scratch.ranking[0]]
+    primary_index = primary.variable
+    n_held_waiting = _direct(primary, design, level_sides, held, side, held_waiting)
+    n_undirected, n_waiting = _direct(primary, design, level_sides, rows, side, waiting), 0
+    for row in waiting[:n_undirected]:
+        # A weightless row whose level has no side is not missing, so in R it just stays.
+        waiting[n_waiting] = row
+        n_waiting += design.codes[primary_index, row] < 0
+
+    is_needed = limits.usesurrogate > 0 and n_waiting + n_held_waiting > 0
+    usual = np.int64(NOWHERE)
+    if limits.maxsurrogate > 0 and (is_needed or limits.keeps_splits):
+        tally = Tally(np.int64(AGREEMENT), np.int64(LANES), outcome.rows, side, 0.0)
+        sums = scratch.sums[LOW]
+        n_unusable = sum_rows(sums, tally, rows) - sums[0]
+        left, right = sums[1], sums[2]
+        if abs(left - right) > 1e-14 * (left + right):
+            usual = LEFT if left > right else RIGHT
+        fill_histogram(histograms[0], tally, design, rows)
+        variable = design.variables[primary_index]
+        for bin_ in range(variable.first_bin, variable.first_bin + variable.n_bins):
+            histograms[0, bin_ * LANES] = 0  # The primary is not its own surrogate.
+        directed = left + right if limits.surrogatestyle == 0 else 0.0
+        search = Search(
+            tally, outcome.masses, np.bool_(False), np.int64(2), limits.maxsurrogate, 0.0, directed,
+            max(left, right),
+        )  # fmt: skip
+        node.n_surrogates, _ = rank_splits(search, design, scratch, histograms[0], rows, 0.0)
+        for index in scratch.ranking[: node.n_surrogates]:
+            surrogate = scratch.found[index]
+            surrogate.count = 0
+            # Rows that could not vote still offer their values for the cut.
+            place_cut(surrogate, design, rows if n_unusable > 0 else rows[:0])
+            if limits.usesurrogate > 0:
+                n_left = _direct(surrogate, design, level_sides, waiting[:n_waiting], side, waiting)
+                surrogate.count, n_waiting = n_waiting - n_left, n_left
+                n_held_waiting = _direct(
+                    surrogate,
+                    design,
+                    level_sides,
+                    held_waiting[:n_held_waiting],
+                    side,
+                    held_waiting,
+                )
+            if limits.keeps_splits:
+                _keep(surrogate, design, level_sides, output)
+
+    if limits.usesurrogate == 2:
+        for row in waiting[:n_waiting]:
+            side[row] = usual
+        for row in held_waiting[:n_held_waiting]:
+            side[row] = usual or RIGHT
+    return True, largest

@@ -1,0 +1,196 @@
+"""The one growing routine: depth first, left first, pruning on the way back as rpart does."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from stattree.cart.kernels.compiler import entry, inlined, kernel
+from stattree.cart.kernels.criteria import value_and_risk
+from stattree.cart.kernels.division import choose_sides, partition
+from stattree.cart.kernels.layout import (
+    ANOVA,
+    Design,
+    Floats,
+    Limits,
+    Outcome,
+    Output,
+    Records,
+    Scratch,
+    Traffic,
+)
+from stattree.cart.kernels.summing import Tally, fill_histogram, sum_rows
+
+# A histogram that is got by subtraction carries the rounding of the ancestor that was last summed
+# afresh. It is trusted until the risk has fallen to this share of that ancestor's.
+_TRUSTED_SHARE = 1e-5
+
+
+@kernel
+def _add_node(
+    outcome: Outcome,
+    traffic: Traffic,
+    output: Output,
+    parent: int,
+    span: tuple[int, int],
+    held_span: tuple[int, int],
+) -> None:
+    index = output.used[0]
+    output.used[0] += 1
+    node, sums, root_sums = output.nodes[index], output.node_sums[index], output.node_sums[0]
+    node.parent, node.left, node.slot, node.depth, node.number = parent, -1, -1, 0, 1
+    if parent >= 0:
+        node.depth = output.nodes[parent].depth + 1
+        node.number = 2 * output.nodes[parent].number + index - output.nodes[parent].left
+    node.start, node.resting, node.stop = span[0], span[0], span[1]
+    node.held_start, node.held_resting, node.held_stop = held_span[0], held_span[0], held_span[1]
+    node.n_competing = node.n_surrogates = node.subtree_splits = 0
+    rows = traffic.order[node.start : node.stop]
+    tally = Tally(outcome.criterion, outcome.width, outcome.rows, traffic.side, 0.0)
+    node.n = sum_rows(sums, tally, rows)
+    node.value, node.risk = value_and_risk(outcome, sums, rows, root_sums[3] / root_sums[2])
+    node.subtree_risk = node.ceiling = node.anchor_risk = node.risk
+    node.centre = node.value
+    if outcome.criterion == ANOVA and node.risk > 0:
+        # A round centre keeps the sums of whole amounts exact.
+        step = math.exp2(np.floor(math.log2(node.risk / sums[1]) / 2) - 3)
+        node.centre = np.rint(node.value / step) * step
+
+
+@inlined
+def _may_split(node: Any, limits: Limits, alpha: float) -> bool:
+    is_large = node.n >= max(limits.minsplit, 2 * limits.minbucket)
+    return bool(is_large and node.depth < limits.maxdepth and min(node.risk, node.ceiling) > alpha)
+
+
+@kernel
+def _sum_afresh(
+    node: Any, design: Design, outcome: Outcome, traffic: Traffic, histograms: Floats, taken: int
+) -> int:
+    """Give a node a histogram. `taken` has a bit for each one in use, and is returned anew."""
+    node.slot = 1
+    while (taken >> node.slot) & 1:
+        node.slot += 1
+    tally = Tally(outcome.criterion, outcome.width, outcome.rows, traffic.side, node.centre)
+    fill_histogram(histograms[node.slot], tally, design, traffic.order[node.start : node.stop])
+    return int(taken | 1 << node.slot)
+
+
+@kernel
+def _settle(node: Any, nodes: Records) -> None:
+    """Work out an inner node's complexity, discounting children that would be pruned first."""
+    left, right = nodes[node.left], nodes[node.left + 1]
+    weaker, stronger = (left, right) if left.complexity < right.complexity else (right, left)
+    for step in range(3):
+        node.subtree_risk = left.subtree_risk + right.subtree_risk
+        node.subtree_splits = left.subtree_splits + right.subtree_splits + 1
+        node.complexity = (node.risk - node.subtree_risk) / node.subtree_splits
+        child = weaker if step == 0 else stronger
+        if step == 2 or child.complexity >= node.complexity:
+            return
+        child.subtree_risk, child.subtree_splits = child.risk, 0
+
+
+@entry
+def grow(
+    design: Design,
+    outcome: Outcome,
+    limits: Limits,
+    scratch: Scratch,
+    traffic: Traffic,
+    output: Output,
+    histograms: Floats,
+    sides_per_node: int,
+) -> bool:
+    """Grow a tree on `traffic.order` into `output`. Returns False if it did not fit there."""
+    nodes, used = output.nodes, output.used
+    used[0] = used[1] = used[2] = 0
+    start = np.int64(0)
+    span, held_span = (start, len(traffic.order)), (start, len(traffic.held))
+    _add_node(outcome, traffic, output, np.int64(-1), span, held_span)
+    alpha = limits.cp * (nodes[0].risk if math.isnan(limits.risk_scale) else limits.risk_scale)
+    splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * limits.keeps_splits
+    current, taken, largest = np.int64(0), np.int64(0), 0.0
+    while True:
+        node = nodes[current]
+        node.complexity, node.first_split, node.first_side = alpha, used[1], used[2]
+        is_split = False
+        if _may_split(node, limits, alpha):
+            if (
+                used[0] + 2 > len(nodes)
+                or used[1] + splits_per_node > len(output.splits)
+                or used[2] + sides_per_node > len(output.sides)
+            ):
+                return False
+            if node.slot < 0:
+                taken = _sum_afresh(node, design, outcome, traffic, histograms, taken)
+            is_split, largest = choose_sides(
+                node, design, outcome, limits, scratch, traffic, output, histograms, largest
+            )
+        if node.slot > 0:
+            taken ^= 1 << node.slot
+
+        if is_split:
+            _add_children(current, outcome, traffic, output)
+            left, right = nodes[node.left], nodes[node.left + 1]
+            left.ceiling = min(node.risk, node.ceiling) - alpha
+            is_left_smaller = left.stop - left.start < right.stop - right.start
+            small, large = (left, right) if is_left_smaller else (right, left)
+            trusted = _TRUSTED_SHARE * node.anchor_risk
+            if (
+                node.resting == node.stop
+                and large.risk > trusted
+                and _may_split(large, limits, alpha)
+            ):
+                large.slot, large.anchor_risk = node.slot, node.anchor_risk
+                own_centre = small.centre
+                small.centre = large.centre = node.centre
+                taken = _sum_afresh(
+                    small, design, outcome, traffic, histograms, taken | 1 << node.slot
+                )
+                whole, part = histograms[large.slot], histograms[small.slot]
+                for place in range(len(design.only_code) * outcome.width):
+                    whole[place] -= part[place]
+                if outcome.criterion == ANOVA:
+                    small.anchor_risk = node.anchor_risk
+                    if small.risk <= trusted:
+                        taken ^= 1 << small.slot
+                        small.slot, small.centre, small.anchor_risk = -1, own_centre, small.risk
+            current = node.left
+            continue
+
+        while node.parent >= 0 and current != nodes[node.parent].left:
+            current = node.parent
+            node = nodes[current]
+            _settle(node, nodes)
+            if node.complexity <= alpha:
+                used[0], used[1], used[2] = node.left, node.first_split, node.first_side
+                node.left, node.resting, node.held_resting = -1, node.start, node.held_start
+                node.subtree_risk, node.subtree_splits = node.risk, 0
+        if node.parent < 0:
+            break
+        parent = nodes[node.parent]
+        per_split = (parent.risk - node.subtree_risk) / (node.subtree_splits + 1)
+        current += 1
+        nodes[current].ceiling = (
+            min(parent.ceiling, max(parent.risk - node.risk, per_split)) - alpha
+        )
+
+    for node in nodes[1 : used[0]]:
+        node.complexity = min(node.complexity, nodes[node.parent].complexity)
+    return True
+
+
+@kernel
+def _add_children(parent: int, outcome: Outcome, traffic: Traffic, output: Output) -> None:
+    node = output.nodes[parent]
+    sizes = partition(traffic.order[node.start : node.stop], traffic.side, traffic.spare)
+    held_sizes = partition(
+        traffic.held[node.held_start : node.held_stop], traffic.side, traffic.spare
+    )
+    node.left = output.used[0]
+    for side in range(2):
+        span = (node.resting, node.resting + sizes[side])
+        held_span = (node.held_resting, node.held_resting + held_sizes[side])
+        _add_node(outcome, traffic, output, parent, span, held_span)
+        node.resting, node.held_resting = span[1], held_span[1]

@@ -1,0 +1,145 @@
+"""The arrays that the compiled loops read and write."""
+
+from typing import Any, Final, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.uint32]
+Records = NDArray[Any]
+
+# Criteria. AGREEMENT scores surrogates, whose "classes" are the primary split's two sides.
+GINI: Final = 0
+INFORMATION: Final = 1
+ANOVA: Final = 2
+POISSON: Final = 3
+AGREEMENT: Final = 4
+
+# Columns of `Outcome.rows`. Y is the class code, the amount or the time.
+REPEATS: Final = 0
+WEIGHT: Final = 1
+Y: Final = 2
+EVENTS: Final = 3
+
+# A set of rows is summed up in LANES numbers, or a multiple of that for many classes:
+#   classes    usable rows, then each class's weight
+#   anova      usable rows, weight, weighted sum, weighted sum of squares
+#   poisson    usable rows, weight, weighted time, weighted events
+#   agreement  usable rows, weight sent left, weight sent right, rows sent left
+LANES: Final = 4
+
+
+def _record(integers: str, floats: str) -> np.dtype[Any]:
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in floats.split()]
+    return np.dtype(fields)
+
+
+# A variable's first bin holds its gaps, and code c lies in bin `first_bin + 1 + (c >> shift)`.
+VARIABLE = _record("first_bin n_bins shift is_unordered first_value n_values", "")
+
+# Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
+SPLIT = _record(
+    "variable count below low_code high_code first_side needs_refining", "improve noise adj cut"
+)
+
+# A node holds `order[start:stop]`; those from `resting` on go to neither child. The `held_`
+# three do the same for held-out rows. The right child follows the left one.
+NODE = _record(
+    "number parent left depth n start resting stop held_start held_resting held_stop "
+    "first_split first_side n_competing n_surrogates subtree_splits slot",
+    "value risk complexity ceiling subtree_risk centre anchor_risk",
+)
+
+
+class Design(NamedTuple):
+    """Predictors as integer codes that keep their order. All folds and refits share one."""
+
+    codes: NDArray[np.int32]
+    """By variable, then row. A gap or an infinite value is -1."""
+    bins: NDArray[np.uint16]
+    """By row, then variable: the bin, counted from the variable's first."""
+    variables: Records
+    first_bins: NDArray[np.uint32]
+    only_code: NDArray[np.int32]
+    """The one code in each bin, or -1 in a mixed bin, which holds several."""
+    values: Floats
+    """The number that each code stands for."""
+
+
+class Outcome(NamedTuple):
+    """A response and the criterion that scores it."""
+
+    criterion: int
+    width: int
+    """How many numbers sum up a set of rows."""
+    rows: Floats
+    priors: Floats
+    """Each class's prior over its observed share."""
+    masses: Floats
+    """What a unit of each class's weight counts for in splitting."""
+    loss: Floats
+    shrinkage: float
+    """The prior's worth in events."""
+    has_whole_masses: bool
+    """Whether sums are exact, so that scores have R's very bits and ties fall as in R."""
+
+
+class Limits(NamedTuple):
+    minsplit: int
+    minbucket: int
+    maxdepth: int
+    maxcompete: int
+    maxsurrogate: int
+    usesurrogate: int
+    surrogatestyle: int
+    cp: float
+    risk_scale: float
+    """The risk that cp is a share of. NaN stands for the root's own."""
+    keeps_splits: bool
+
+
+class Scratch(NamedTuple):
+    """One thread's working space for the search."""
+
+    costs: Floats
+    found: Records
+    """Each variable's best split."""
+    level_sides: NDArray[np.int8]
+    ranking: NDArray[np.int64]
+    ceilings: Floats
+    """The most that a cut inside each mixed bin could gain."""
+    is_open: NDArray[np.uint8]
+    """The mixed bins whose rows are being searched one by one."""
+    sequence: NDArray[np.int64]
+    keys: NDArray[np.int64]
+    spare_keys: NDArray[np.int64]
+    digit_counts: NDArray[np.int64]
+    sums: Floats
+    """Rows LOW, TOTAL, SHARES and NOTHING."""
+
+
+LOW: Final = 0
+TOTAL: Final = 1
+SHARES: Final = 2
+NOTHING: Final = 3
+
+
+class Traffic(NamedTuple):
+    """The rows on their way down the tree."""
+
+    order: Rows
+    held: Rows
+    side: NDArray[np.int8]
+    waiting: Rows
+    held_waiting: Rows
+    spare: Rows
+
+
+class Output(NamedTuple):
+    nodes: Records
+    node_sums: Floats
+    splits: Records
+    sides: NDArray[np.int8]
+    used: NDArray[np.int64]
+    """How many nodes, splits and sides are filled."""

@@ -1,0 +1,123 @@
+"""Summing rows, in all or by bin."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from stattree.cart.kernels.compiler import inlined, kernel
+from stattree.cart.kernels.layout import (
+    AGREEMENT,
+    ANOVA,
+    EVENTS,
+    LANES,
+    POISSON,
+    REPEATS,
+    WEIGHT,
+    Design,
+    Floats,
+    Rows,
+    Y,
+)
+
+
+class Tally(NamedTuple):
+    """What each row adds to a sum."""
+
+    criterion: int
+    width: int
+    rows: Floats
+    side: NDArray[np.int8]
+    centre: float
+    """Amounts are summed as distances from here, so that squares keep their precision."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_lanes(context: Any, target: Any, at: Any, lanes: Any) -> Any:
+    """`target[at : at + LANES] += lanes` in one instruction, which Numba does not find itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        vector_type = ir.VectorType(ir.DoubleType(), LANES)
+        vector = ir.Constant(vector_type, ir.Undefined)
+        for lane in range(LANES):
+            value = builder.extract_value(arguments[2], lane)
+            vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), lane))
+        place = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector_type.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
+
+    return types.void(target, types.int64, types.UniTuple(types.float64, LANES)), generate
+
+
+@inlined
+def lanes_of(tally: Tally, row: int) -> tuple[float, float, float, float]:
+    weight, y = tally.rows[row, WEIGHT], tally.rows[row, Y]
+    count = tally.rows[row, REPEATS] * (weight > 0)
+    if tally.criterion == ANOVA:
+        distance = y - tally.centre
+        return count, weight, weight * distance, weight * distance * distance
+    if tally.criterion == POISSON:
+        return count, weight, weight * y, weight * tally.rows[row, EVENTS]
+    if tally.criterion == AGREEMENT:
+        is_left, is_right = tally.side[row] < 0, tally.side[row] > 0
+        return count * (is_left | is_right), weight * is_left, weight * is_right, count * is_left
+    return count, weight * (y == 0), weight * (y == 1), weight * (y == 2)
+
+
+@inlined
+def add_row(
+    target: Floats, at: int, tally: Tally, row: int, lanes: tuple[float, float, float, float]
+) -> None:
+    add_lanes(target, at, lanes)
+    if tally.width > LANES and tally.rows[row, Y] >= LANES - 1:
+        target[at + 1 + int(tally.rows[row, Y])] += tally.rows[row, WEIGHT]
+
+
+@inlined
+def add_bin(target: Floats, histogram: Floats, at: int, width: int, sign: float) -> None:
+    for lane in range(0, width, LANES):
+        part = histogram[at + lane :]
+        add_lanes(target, lane, (sign * part[0], sign * part[1], sign * part[2], sign * part[3]))
+
+
+@inlined
+def clear(target: NDArray[Any]) -> None:
+    for place in range(len(target)):
+        target[place] = 0
+
+
+@kernel
+def sum_rows(target: Floats, tally: Tally, rows: Rows) -> int:
+    """Sum the rows into `target`. Returns how many they are, with those of no weight."""
+    clear(target)
+    n = count = first = second = third = 0.0
+    for row in rows:
+        n += tally.rows[row, REPEATS]
+        lanes = lanes_of(tally, row)
+        if tally.width > LANES:
+            add_row(target, np.int64(0), tally, row, lanes)
+        else:
+            count, first = count + lanes[0], first + lanes[1]
+            second, third = second + lanes[2], third + lanes[3]
+    add_lanes(target, 0, (count, first, second, third))
+    return int(n)
+
+
+@kernel
+def fill_histogram(histogram: Floats, tally: Tally, design: Design, rows: Rows) -> None:
+    """Sum the rows by bin, for every variable at once."""
+    clear(histogram[: len(design.only_code) * tally.width])
+    first_bins = design.first_bins
+    for row in rows:
+        lanes = lanes_of(tally, row)
+        bins = design.bins[row]
+        if tally.width == LANES:
+            for variable in range(len(bins)):
+                add_lanes(histogram, (first_bins[variable] + bins[variable]) * LANES, lanes)
+        else:
+            for variable in range(len(bins)):
+                at = np.int64(first_bins[variable] + bins[variable]) * tally.width
+                add_row(histogram, at, tally, row, lanes)

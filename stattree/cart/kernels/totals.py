@@ -1,0 +1,86 @@
+"""Totals over the rows of a grown tree."""
+
+import math
+
+import numpy as np
+
+from stattree.cart.kernels.compiler import entry
+from stattree.cart.kernels.criteria import poisson_loss
+from stattree.cart.kernels.layout import (
+    ANOVA,
+    EVENTS,
+    POISSON,
+    WEIGHT,
+    Floats,
+    Outcome,
+    Records,
+    Rows,
+    Y,
+)
+
+
+@entry
+def sum_by_node(nodes: Records, order: Rows, values: Floats, sums: Floats) -> None:
+    """Add each row's `values` to every node that holds it."""
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        for column in range(values.shape[1]):
+            total = sums[index, column]
+            for row in order[node.resting : node.stop]:
+                total += values[row, column]
+            sums[index, column] = total
+            if index > 0:
+                sums[node.parent, column] += total
+
+
+@entry
+def sum_held_losses(
+    nodes: Records, held: Rows, outcome: Outcome, uses_roots: bool, sums: Floats
+) -> None:
+    """For each node, sum the losses of predicting its value for its held-out rows.
+
+    `sums[node, 0]` is for rows that a child takes, and `sums[node, 1]` for those that rest there.
+    Each holds the loss and its square as R has them, then the same with the loss matrix upright.
+    """
+    data = outcome.rows
+    for index in range(len(nodes)):
+        node = nodes[index]
+        for place in range(node.held_start, node.held_stop):
+            row, target = held[place], sums[index, np.int64(place >= node.held_resting)]
+            weight, y = data[row, WEIGHT], data[row, Y]
+            if outcome.criterion == ANOVA:
+                loss = upright = (y - node.value) * (y - node.value)
+            elif outcome.criterion == POISSON and uses_roots:
+                miss = math.sqrt(data[row, EVENTS]) - math.sqrt(node.value * y)
+                loss = upright = miss * miss
+            elif outcome.criterion == POISSON:
+                loss = upright = poisson_loss(data[row, EVENTS], node.value * y)
+            else:
+                truth, guess = int(y), int(node.value)
+                loss = outcome.priors[truth] * outcome.loss[guess, truth]
+                upright = outcome.priors[truth] * outcome.loss[truth, guess]
+            if weight > 0:
+                target[0] += weight * loss
+                target[1] += weight * loss * loss
+                target[2] += weight * upright
+                target[3] += weight * upright * upright
+
+
+@entry
+def spread_losses(nodes: Records, sums: Floats, thresholds: Floats, totals: Floats) -> None:
+    """Add each node's losses to every threshold, of a falling series, at which its rows stop."""
+    for index in range(len(nodes)):
+        node = nodes[index]
+        reach = nodes[node.parent].complexity if index > 0 else math.inf
+        first, last = 0, len(thresholds)
+        while first < last:
+            halfway = (first + last) // 2
+            first, last = (first, halfway) if thresholds[halfway] < reach else (halfway + 1, last)
+        rests = node.held_resting < node.held_stop
+        for place in range(first, len(thresholds)):
+            stops = thresholds[place] >= node.complexity
+            if not (stops or rests):
+                break
+            for lane in range(totals.shape[1]):
+                passing = sums[index, 0, lane] if stops else 0.0
+                totals[place, lane] += passing + sums[index, 1, lane]

@@ -1,0 +1,73 @@
+"""A response laid out for the engine, with the criterion that scores it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stattree.cart.kernels import layout
+from stattree.cart.kernels.layout import LANES, Floats, Outcome
+from stattree.tree.settings import Parms
+
+Column = NDArray[Any]
+_DEFAULTS = Parms()
+
+
+def class_outcome(
+    codes: Column,
+    n_classes: int,
+    weights: Column | None = None,
+    parms: Parms = _DEFAULTS,
+    repeats: Column | None = None,
+) -> Outcome:
+    """Classes coded from 0. A row counts as `repeats` rows, each of its weight."""
+    rows = _rows(codes, 0.0, weights, repeats)
+    is_unweighted = weights is None and repeats is None
+    row_weights = None if is_unweighted else rows[:, layout.WEIGHT]
+    totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes)
+    observed = totals / totals.sum()
+    priors = observed if parms.prior is None else np.array(parms.prior)
+    loss = 1 - np.eye(n_classes) if parms.loss is None else np.array(parms.loss, float)
+    ratios = np.divide(priors, observed, out=np.zeros(n_classes), where=observed > 0)
+    masses = ratios
+    if parms.loss is not None:
+        masses = ratios * loss.sum(axis=1) / (priors @ loss.sum(axis=1))
+    is_whole = (masses[observed > 0] == 1).all() and (weights is None or (weights % 1 == 0).all())
+    criterion = layout.GINI if parms.split == "gini" else layout.INFORMATION
+    width = (n_classes // LANES + 1) * LANES
+    return Outcome(criterion, width, rows, ratios, masses, loss, 0.0, bool(is_whole))
+
+
+def anova_outcome(
+    y: Column, weights: Column | None = None, repeats: Column | None = None
+) -> Outcome:
+    return _without_classes(layout.ANOVA, _rows(y, 0.0, weights, repeats), 0.0)
+
+
+def poisson_outcome(
+    time: Column,
+    events: Column,
+    weights: Column | None = None,
+    parms: Parms = _DEFAULTS,
+    repeats: Column | None = None,
+) -> Outcome:
+    shrinkage = 1 / parms.shrink**2 if parms.shrink > 0 else 0.0
+    return _without_classes(layout.POISSON, _rows(time, events, weights, repeats), shrinkage)
+
+
+def _without_classes(criterion: int, rows: Floats, shrinkage: float) -> Outcome:
+    nothing = np.empty(0)
+    return Outcome(criterion, LANES, rows, nothing, nothing, np.empty((0, 0)), shrinkage, False)
+
+
+def _rows(
+    y: Column, events: Column | float, weights: Column | None, repeats: Column | None
+) -> Floats:
+    rows = np.empty((len(y), 4))
+    rows[:, layout.REPEATS] = 1 if repeats is None else repeats
+    rows[:, layout.WEIGHT] = (1 if weights is None else weights) * (
+        1 if repeats is None else repeats
+    )
+    rows[:, layout.Y] = y
+    rows[:, layout.EVENTS] = events
+    return rows
