@@ -1,0 +1,1 @@
+"""The node table: rows become sums, and sums become figures and tests."""

@@ -1,0 +1,162 @@
+"""Whole node tables: figures from sums, joined to verdicts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stattree.analysis.nodes.contrast import Whole, contrast
+from stattree.analysis.nodes.figures import cumulative_gains, describe, parents_of
+from stattree.analysis.nodes.outcome import Outcome
+from stattree.analysis.nodes.sums import Places, Sums
+from stattree.stats import arguments
+from stattree.stats.fisher import TwoByTwo
+from stattree.stats.intervals import Floats, two_proportion_z
+from stattree.stats.multiplicity import METHODS, p_adjust
+
+# With fewer expected events than this on either side, the test is exact.
+FEW_EVENTS = 10
+DEFAULT_SEED = 1
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that `segment`, `node_tests` and `rule_tests` share."""
+
+    alpha: float = 0.05
+    conf_level: float = 0.95
+    correct: bool = False
+    adjust: str = "holm"
+    seed: int = DEFAULT_SEED
+
+    def __post_init__(self) -> None:
+        seed = DEFAULT_SEED if self.seed is None else self.seed
+        checked = {
+            "alpha": arguments.probability(self.alpha, "alpha"),
+            "conf_level": arguments.probability(self.conf_level, "conf_level"),
+            "adjust": arguments.choice(self.adjust, METHODS, "adjust"),
+            "seed": int(arguments.counts(arguments.number(seed, "seed"), "seed").item()),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Each node's adjusted p-values, the least that they can be, and its corrected estimate."""
+
+    p_adjusted: Floats
+    p_split: Floats
+    p_floor: Floats
+    corrected: Floats
+
+
+def node_table(
+    outcome: Outcome, labels: pd.DataFrame, sums: Sums, verdicts: Verdicts, options: Options
+) -> pd.DataFrame:
+    """The table of a tree whose verdicts allow for its search."""
+    columns = describe(outcome, sums, options.conf_level, options.correct)
+    columns |= cumulative_gains(labels, sums, columns["estimate"])
+    return _assemble(labels, columns, verdicts, options.alpha)
+
+
+def fixed_table(
+    outcome: Outcome, labels: pd.DataFrame, sums: Sums, options: Options
+) -> pd.DataFrame:
+    """The table of segments that were chosen without these rows, so that plain tests hold."""
+    columns = describe(outcome, sums, options.conf_level, options.correct)
+    root = np.zeros(len(labels), np.int64)
+    p_value, is_exact = _fixed_p_values(outcome, sums, root, "all", options.correct)
+    exact_name = "Fisher's exact test" if outcome.is_plain_binary else "exact Poisson test"
+    columns |= {"p_classic": p_value, "test": np.where(is_exact, exact_name, columns["test"])}
+
+    parent = parents_of(labels)
+    p_split = _fixed_p_values(outcome, sums, parent, "parent", options.correct)[0]
+    # Two children that hold all of their parent's rows make one comparison.
+    is_pair = (np.bincount(parent[1:], minlength=len(parent)) == 2) & (
+        np.bincount(parent[1:], sums["n"][1:], len(parent)) == sums["n"]
+    )
+    comparison = np.where(is_pair[parent], -parent - 1, np.arange(len(parent)))
+    comparison[0] = 0
+    _, first, which = np.unique(comparison, return_index=True, return_inverse=True)
+    verdicts = Verdicts(
+        p_adjusted=p_adjust(p_value, options.adjust),
+        p_split=p_adjust(p_split[first], options.adjust)[which],
+        p_floor=np.zeros(len(labels)),
+        corrected=columns["estimate"],
+    )
+    return _assemble(labels, columns, verdicts, options.alpha)
+
+
+def holdout_table(
+    outcome: Outcome, labels: pd.DataFrame, sums: Sums, training: Sums, options: Options
+) -> pd.DataFrame:
+    """The table of a tree on rows that it has not seen, with the training figures beside it."""
+    return beside_training(fixed_table(outcome, labels, sums, options), sums, training)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def beside_training(table: pd.DataFrame, sums: Sums, training: Sums) -> pd.DataFrame:
+    """Add the training figures, and rank the leaves by them, as a user of the tree would."""
+    estimate = training["actual"] / training["base"]
+    return table.assign(
+        **cumulative_gains(table, sums, estimate),
+        train_n=np.rint(training["n"]).astype(np.int64),
+        train_events=training["events"],
+        train_estimate=estimate,
+    )
+
+
+def _assemble(
+    labels: pd.DataFrame, columns: dict[str, Any], verdicts: Verdicts, alpha: float
+) -> pd.DataFrame:
+    significant = verdicts.p_adjusted <= alpha
+    direction = np.where(columns["difference"] > 0, "higher", "lower")
+    otherwise = np.where(np.isnan(verdicts.p_adjusted), "untested", "not significant")
+    tests = {name: columns.pop(name) for name in ("test", "statistic", "p_classic")}
+    return pd.DataFrame(
+        {
+            **{name: labels[name].array for name in labels},
+            **columns,
+            "estimate_corrected": verdicts.corrected,
+            **tests,
+            "p_adjusted": verdicts.p_adjusted,
+            "p_split": verdicts.p_split,
+            "p_floor": verdicts.p_floor,
+            "significant": significant,
+            "verdict": np.where(significant, direction, otherwise),
+        }
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _fixed_p_values(
+    outcome: Outcome, sums: Sums, whole: Places, name: Whole, correct: bool
+) -> tuple[Floats, Any]:
+    """Each node's p-value against the rest of `whole`, and whether an exact test gave it."""
+    against = contrast(outcome, sums, whole, name)
+    rest, p_value = against.rest, against.p_value
+    total = sums["actual"][whole]
+    share = sums["base"] / sums["base"][whole]
+    is_tested = (sums["n"] > 0) & (rest["n"] > 0)
+    is_exact = np.zeros(len(whole), bool)
+    if outcome.is_plain_binary:
+        p_value = two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)[1]
+        rarer = np.minimum(total, sums["n"][whole] - total)
+        is_exact = is_tested & (rarer * np.minimum(share, 1 - share) < FEW_EVENTS)
+        for place in np.flatnonzero(is_exact):
+            cells = [(s["actual"][place], (s["n"] - s["actual"])[place]) for s in (sums, rest)]
+            p_value[place] = TwoByTwo(np.rint(cells).astype(np.int64)).p_value(1, "two.sided")
+    elif outcome.family == "poisson" and outcome.kind != "amount" and not outcome.weights:
+        # Given the total, a node's count is binomial. That ignores overdispersion, so the
+        # larger p-value stands.
+        count, others = sums["actual"], rest["actual"]
+        fewer = np.where(others > 0, special.betainc(others, count + 1, 1 - share), 1.0)
+        more = np.where(count > 0, special.betainc(count, others + 1, share), 1.0)
+        exact = np.minimum(2 * np.minimum(fewer, more), 1)
+        is_few = total * np.minimum(share, 1 - share) < FEW_EVENTS
+        is_exact = is_tested & is_few & (exact >= p_value)
+        p_value = np.where(is_exact, exact, p_value)
+    return p_value, is_exact
