@@ -80,7 +80,7 @@ def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
         steps = (numbers - lowest).astype(np.intp)
         is_present = np.bincount(steps) > 0
         (is_present.cumsum(dtype=np.int32) - 1).take(steps, out=codes, mode="clip")
-        return _bin_a_value(np.flatnonzero(is_present) + lowest)
+        return _bin_a_value(np.flatnonzero(is_present).astype(np.float64) + lowest)
 
     order = numbers.argsort()
     ordered = numbers.take(order)

@@ -57,7 +57,7 @@ def rpart(
     if twice := controls.keys() & (control or {}).keys():
         raise StattreeError(f"{min(twice)} is given both in control and beside it.")
     given = {k: v for k, v in {**(control or {}), **controls}.items() if v is not None}
-    labels = given.pop("xval") if np.ndim(given.get("xval")) else None
+    labels = given.pop("xval") if np.ndim(given.get("xval", 0)) else None
     settings = make_control(given)
     table = as_frame(data)
     frame = model_frame(formula, table, weights=weights)

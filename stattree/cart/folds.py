@@ -15,7 +15,7 @@ DEFAULT_SEED = 1
 
 
 def check_seed(seed: object) -> int:
-    if not (isinstance(seed, numbers.Real) and abs(seed) < 2**31 and seed == int(float(seed))):
+    if not (isinstance(seed, numbers.Real) and abs(float(seed)) < 2**31 and seed % 1 == 0):
         raise StattreeError(f"seed must be a whole number below 2^31, as in R, not {seed!r}.")
     return int(float(seed))
 

@@ -55,7 +55,7 @@ class Grown:
 
     def sums(self, values: ArrayLike) -> Floats:
         """Each node's sum of a value for every row of the design, or of several in columns."""
-        columns = np.require(values, np.float64, "CW")
+        columns = np.require(values, np.float64, ["C", "W"])
         sums = np.zeros((len(self.nodes), *columns.shape[1:]))
         totals.sum_by_node(
             self.nodes, self.order, columns.reshape(len(columns), -1), sums.reshape(len(sums), -1)

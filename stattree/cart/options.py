@@ -1,6 +1,7 @@
 """Checking rpart's `method`, `parms` and `cost`."""
 
 import math
+import numbers
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
@@ -92,7 +93,7 @@ def _numbers(
 ) -> tuple[float, ...]:
     entries = _in_order(given, names, what, default)
     for entry in entries:
-        if not (pd.api.types.is_number(entry) and 0 <= entry < math.inf):
+        if not (isinstance(entry, numbers.Real) and 0 <= float(entry) < math.inf):
             raise StattreeError(f"{what} takes finite numbers of 0 or more, not {entry!r}.")
     return tuple(map(float, entries))
 

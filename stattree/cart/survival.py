@@ -21,4 +21,4 @@ def rescale_times(time: Floats, died: Floats) -> Floats:
     passing = len(time) - ending.cumsum()
     exposure = passing * widths + np.bincount(interval, time - knots[interval], len(widths))
     hazard = np.bincount(interval, died, len(widths)) / exposure
-    return np.interp(time, knots, np.append(0.0, (hazard * widths).cumsum()))
+    return np.asarray(np.interp(time, knots, np.append(0.0, (hazard * widths).cumsum())))

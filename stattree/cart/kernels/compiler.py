@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,6 +20,9 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 _FINGERPRINT = zlib.crc32(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 )
+
+# Widens a number, and stops Numba from compiling a function anew for each constant passed to it.
+int64 = cast(Callable[[Any], int], np.int64)
 
 
 def kernel(function: Function) -> Function:

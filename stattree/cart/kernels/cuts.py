@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stattree.cart.kernels.compiler import inlined, kernel
+from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import Scorer, ceiling, level_order, low_side, score
 from stattree.cart.kernels.layout import LOW, NOTHING, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
@@ -97,7 +97,7 @@ def scan(
                     found.low_code, found.high_code = previous, code
                     found.below = low_side(scorer, low)
         if is_row:
-            add_row(low, np.int64(0), tally, row, lanes)
+            add_row(low, int64(0), tally, row, lanes)
         else:
             add_bin(low, histogram, bin_ * width, width, 1.0)
         previous = code
@@ -122,10 +122,10 @@ def open_bins(
     codes, is_open, keys = design.codes[variable_index], scratch.is_open[first:], scratch.keys
     shift, count = variable.shift, 0
     for row in rows:
-        code = np.int64(codes[row])
+        code = int64(codes[row])
         keys[np.uint64(count)] = code << _ROW_BITS | row
         count += is_open[np.uint64((code >> shift) + 1)]
-    sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, np.int64(_ROW_BITS))
+    sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(_ROW_BITS))
     return count
 
 
@@ -140,7 +140,7 @@ def order_levels(
         size = (np.float64(abs(number)).view(np.int64) + (1 << 17)) >> 18
         rank = (1 << 45) + (size if number > 0 else -size)
         bins[place] = rank << _LEVEL_BITS | (bins[place] - first_bin)
-    sort_keys(bins, scratch.spare_keys, scratch.digit_counts, np.int64(_LEVEL_BITS))
+    sort_keys(bins, scratch.spare_keys, scratch.digit_counts, int64(_LEVEL_BITS))
     for place in range(len(bins)):
         bins[place] = first_bin + (bins[place] & ((1 << _LEVEL_BITS) - 1))
 

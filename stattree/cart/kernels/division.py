@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stattree.cart.kernels.compiler import kernel
+from stattree.cart.kernels.compiler import int64, kernel
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     LANES,
@@ -38,7 +38,7 @@ def _direct(
     for row in rows:
         code = codes[row]
         if is_unordered:
-            direction = np.int64(by_level[np.uint32(code + 1)])
+            direction = int64(by_level[np.uint32(code + 1)])
         else:
             direction = below * (2 * (code < high_code) - 1) * (code >= 0)
         side[row] = direction
@@ -50,7 +50,7 @@ def _direct(
 
 @kernel
 def partition(rows: Rows, side: Sides, spare: Rows) -> tuple[int, int]:
-    """Put left rows first, then right, then the rest, each in order. Returns the first two sizes."""
+    """Put left rows first, then right, then the rest, each in order. Counts the first two."""
     n_left = n_other = n_right = 0
     for row in rows:
         is_left = side[row] == LEFT
@@ -129,9 +129,9 @@ def choose_sides(
         n_waiting += design.codes[primary_index, row] < 0
 
     is_needed = limits.usesurrogate > 0 and n_waiting + n_held_waiting > 0
-    usual = np.int64(NOWHERE)
+    usual = int64(NOWHERE)
     if limits.maxsurrogate > 0 and (is_needed or limits.keeps_splits):
-        tally = Tally(np.int64(AGREEMENT), np.int64(LANES), outcome.rows, side, 0.0)
+        tally = Tally(int64(AGREEMENT), int64(LANES), outcome.rows, side, 0.0)
         sums = scratch.sums[LOW]
         n_unusable = sum_rows(sums, tally, rows) - sums[0]
         left, right = sums[1], sums[2]
@@ -143,7 +143,7 @@ def choose_sides(
             histograms[0, bin_ * LANES] = 0  # The primary is not its own surrogate.
         directed = left + right if limits.surrogatestyle == 0 else 0.0
         search = Search(
-            tally, outcome.masses, np.bool_(False), np.int64(2), limits.maxsurrogate, 0.0, directed,
+            tally, outcome.masses, is_exact & False, int64(2), limits.maxsurrogate, 0.0, directed,
             max(left, right),
         )  # fmt: skip
         node.n_surrogates, _ = rank_splits(search, design, scratch, histograms[0], rows, 0.0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stattree.cart.kernels.compiler import entry, inlined, kernel
+from stattree.cart.kernels.compiler import entry, inlined, int64, kernel
 from stattree.cart.kernels.criteria import value_and_risk
 from stattree.cart.kernels.division import choose_sides, partition
 from stattree.cart.kernels.layout import (
@@ -105,12 +105,12 @@ def grow(
     """Grow a tree on `traffic.order` into `output`. Returns False if it did not fit there."""
     nodes, used = output.nodes, output.used
     used[0] = used[1] = used[2] = 0
-    start = np.int64(0)
+    start = int64(0)
     span, held_span = (start, len(traffic.order)), (start, len(traffic.held))
-    _add_node(outcome, traffic, output, np.int64(-1), span, held_span)
+    _add_node(outcome, traffic, output, int64(-1), span, held_span)
     alpha = limits.cp * (nodes[0].risk if math.isnan(limits.risk_scale) else limits.risk_scale)
     splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * limits.keeps_splits
-    current, taken, largest = np.int64(0), np.int64(0), 0.0
+    current, taken, largest = int64(0), int64(0), 0.0
     while True:
         node = nodes[current]
         node.complexity, node.first_split, node.first_side = alpha, used[1], used[2]

@@ -3,10 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from stattree.cart.kernels import cuts
-from stattree.cart.kernels.compiler import inlined, kernel
+from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import make_scorer
 from stattree.cart.kernels.layout import (
     AGREEMENT,
@@ -152,7 +150,7 @@ def place_cut(found: Any, design: Design, rows: Rows) -> None:
         return
     first, last = found.low_code + 1, found.high_code
     for row in rows:
-        last = min(last, np.int64(codes[row]) if codes[row] >= first else last)
+        last = min(last, int64(codes[row]) if codes[row] >= first else last)
     values = design.values[variable.first_value :]
     low, high = values[found.low_code], values[last]
     middle = (low + high) / 2

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from stattree.cart.kernels.compiler import entry
+from stattree.cart.kernels.compiler import entry, int64
 
 
 @entry
@@ -20,7 +20,7 @@ def draw(
             break
         index = 0
         for word in words[used : used + needed]:
-            index = index << 16 | np.int64(word) >> 16
+            index = index << 16 | int64(word) >> 16
         used += needed
         index &= (1 << bits) - 1
         if index < left:

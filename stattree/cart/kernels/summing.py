@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from stattree.cart.kernels.compiler import inlined, kernel
+from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     ANOVA,
@@ -98,7 +98,7 @@ def sum_rows(target: Floats, tally: Tally, rows: Rows) -> int:
         n += tally.rows[row, REPEATS]
         lanes = lanes_of(tally, row)
         if tally.width > LANES:
-            add_row(target, np.int64(0), tally, row, lanes)
+            add_row(target, int64(0), tally, row, lanes)
         else:
             count, first = count + lanes[0], first + lanes[1]
             second, third = second + lanes[2], third + lanes[3]
@@ -119,5 +119,5 @@ def fill_histogram(histogram: Floats, tally: Tally, design: Design, rows: Rows) 
                 add_lanes(histogram, (first_bins[variable] + bins[variable]) * LANES, lanes)
         else:
             for variable in range(len(bins)):
-                at = np.int64(first_bins[variable] + bins[variable]) * tally.width
+                at = int64(first_bins[variable] + bins[variable]) * tally.width
                 add_row(histogram, at, tally, row, lanes)

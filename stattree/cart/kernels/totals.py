@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from stattree.cart.kernels.compiler import entry
+from stattree.cart.kernels.compiler import entry, int64
 from stattree.cart.kernels.criteria import poisson_loss
 from stattree.cart.kernels.layout import (
     ANOVA,
@@ -46,7 +44,7 @@ def sum_held_losses(
     for index in range(len(nodes)):
         node = nodes[index]
         for place in range(node.held_start, node.held_stop):
-            row, target = held[place], sums[index, np.int64(place >= node.held_resting)]
+            row, target = held[place], sums[index, int64(place >= node.held_resting)]
             weight, y = data[row, WEIGHT], data[row, Y]
             if outcome.criterion == ANOVA:
                 loss = upright = (y - node.value) * (y - node.value)
