@@ -13,6 +13,7 @@ ALTERNATIVES = ["two.sided", "less", "greater"]
 FIGURES = ["statistic", "parameter", "p_value", "estimate", "conf_int"]
 BATCH = """
 lapply(cases, function(case) tryCatch({
+  if (test == "fisher.test" && length(case$x) > 16) case$workspace <- 5e6
   result <- do.call(test, case)
   result$data.name <- "data"
   result$p.value <- as.numeric(result$p.value)
@@ -118,7 +119,7 @@ def test_binom_test(r):
     rng = np.random.default_rng(2)
     cases = [{"x": x, "n": 20, "p": p} for x in (0, 7, 10, 20) for p in (0, 0.35, 0.5, 1)]
     cases += [{"x": [682, 243], "p": 0.75}, {"x": 2.5, "n": 9}, {"x": 0, "n": 0}, {"x": 5, "n": 4}]
-    for _ in range(300):
+    for _ in range(400):
         x, n, rate = trials(rng, 1)
         # R sums over every possible count.
         if n[0] <= 1e6:
@@ -152,6 +153,9 @@ def test_t_test(r):
         {"x": [1, 1, 1], "y": [2, 2]},
         {"x": [1, 1, 1], "y": [2, 5]},
         {"x": [0.1, 0.1, 0.1]},
+        {"x": [0, 0, 0], "mu": 1},
+        {"x": [0, 0], "y": [0, 0], "alternative": "less"},
+        {"x": [1, 2, 3], "y": [1, 2, 3], "paired": True},
         {"x": [1]},
         {"x": [1], "y": [2, 5]},
         {"x": [1], "y": [2, 5], "var_equal": True},
@@ -250,7 +254,8 @@ def test_fisher_test_larger_tables(r):
         {"x": list("aabbccab"), "y": list("uvwuvvuw")},
     ]
     sizes = [((2, 3), 40), ((5, 2), 12), ((3, 3), 8), ((3, 4), 5), ((4, 4), 3), ((2, 10), 4)]
-    cases += [{"x": random_table(rng, *size)} for size in sizes * 25]
+    sizes = sizes * 25 + [((5, 5), 3), ((6, 6), 1.5), ((3, 6), 5), ((2, 30), 2)] * 3
+    cases += [{"x": random_table(rng, *size)} for size in sizes]
     assert_agree(r, "fisher.test", cases)
 
 

@@ -189,10 +189,9 @@ class ConfusionMatrix(Result):
         }
         for i, (label, figures) in enumerate(self.by_class.iterrows()):
             if len(self.labels) > 2 or label == self.positive:
-                rows += [
-                    (name, str(label), value, *(limits[name][:, i] if name in limits else none))
-                    for name, value in zip(map(str, figures.index), figures, strict=True)
-                ]
+                for name, value in zip(map(str, figures.index), figures, strict=True):
+                    low, high = limits[name][:, i] if name in limits else none
+                    rows.append((name, str(label), value, low, high, math.nan))
         columns = ["metric", "class", "estimate", "conf_low", "conf_high", "p_value"]
         return pd.DataFrame(rows, columns=columns)
 

@@ -66,6 +66,8 @@ def counts(values: Any, name: str) -> NDArray[np.float64]:
     whole = np.rint(array)
     if (np.abs(array - whole) > 1e-7).any():
         raise DataError(f"{name} must hold whole counts. Weights and amounts are not counts.")
+    if (whole > 2**53).any():
+        raise DataError(f"{name} holds {whole.max():g}, which is too large to be an exact count.")
     return whole
 
 

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,10 @@ Counts = NDArray[np.int64]
 
 # Tables whose probabilities differ by less than this share are equally likely.
 TIE = 1e-7
-# About 500 MB and ten seconds.
+# About 500 MB and a few seconds. Visits are in cells, to which nodes and paths are converted.
 _MOST_HELD = 5_000_000
-_MOST_VISITED = 100_000_000
+_MOST_VISITED = 200_000_000
+_COST_OF_A_NODE, _COST_OF_A_PATH = 3000, 6
 _MOST_COUNTED = 2**31
 
 
@@ -89,10 +90,10 @@ def rarity(tables: Counts) -> Floats:
     return np.asarray(special.gammaln(tables + 1).sum(axis=(-2, -1)))
 
 
-class _Parts(NamedTuple):
-    """Ways to fill some columns: the row totals they use, their rarity and their probability."""
+class _Paths(NamedTuple):
+    """Ways to fill the columns so far that leave the same row totals, by rising rarity."""
 
-    used: Counts
+    left: Counts
     rarity: Floats
     mass: Floats
 
@@ -100,40 +101,46 @@ class _Parts(NamedTuple):
 def exact_p_value(table: Counts) -> float:
     """The probability of an r x c table no likelier than this one.
 
-    Meets in the middle: the columns are cut into three sets, and each way to fill the first two
-    looks up, in a sorted list for the third, all the completions that are rare enough.
+    A network algorithm, after Mehta and Patel (1983): fill a column at a time, and settle a path
+    as soon as even its likeliest completion is rare enough. Few paths stay open.
     """
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     if min(table.shape) < 2:
         return 1.0
     if table.shape[0] > table.shape[1]:
         table = table.T
-    rows = table.sum(axis=1)
-    _refuse_beyond(math.prod((rows + 1).tolist()), 2**53)
-    radix = np.cumprod([1, *(rows[:-1] + 1)])
-    columns = [_column(int(total), rows) for total in np.sort(table.sum(axis=0))[::-1]]
-    sets = [_column(0, rows)] * 3
-    for column in columns:
-        sets[0] = _join(sets[0], column, rows, radix)
-        sets.sort(key=lambda parts: len(parts.mass))
-    first, second, third = sets
-    _refuse_beyond(len(first.mass) * len(second.mass), _MOST_VISITED)
-
-    # Complex numbers sort by real part, then imaginary: here by row totals, then rarest first.
-    keys = third.used @ radix - 1j * third.rarity
-    order = np.argsort(keys)
-    keys = keys[order]
-    rarer_mass = pd.Series(third.mass[order]).groupby(keys.real).cumsum().to_numpy()
+    _refuse_beyond(table.sum(), _MOST_HELD)
+    log_factorial = special.gammaln(np.arange(table.sum() + 1) + 1)
     threshold = float(rarity(table)) - TIE
-    second_codes, total = second.used @ radix, 0.0
-    for used, score, mass in zip(*first, strict=True):
-        fits = (second.used <= rows - used).all(axis=1)
-        wanted = (rows - used) @ radix - second_codes[fits]
-        needed = threshold - score - second.rarity[fits]
-        last = np.searchsorted(keys, wanted - 1j * needed, side="right") - 1
-        found = (last >= 0) & (keys.real[last] == wanted)
-        total += mass * (second.mass[fits][found] @ rarer_mass[last[found]])
-    return min(float(total / _multinomial(rows[np.newaxis], rows)[0]), 1.0)
+    columns = np.sort(table.sum(axis=0))
+    stage = [_Paths(np.sort(table.sum(axis=1)), np.zeros(1), np.ones(1))]
+    p_value, visited = 0.0, 0
+    for done, total in enumerate(columns[:-1], 1):
+        still_open, held = [], 0
+        for paths in stage:
+            cells = _fillings(total, paths.left)
+            visited += cells.size + _COST_OF_A_NODE
+            _refuse_beyond(visited, _MOST_VISITED)
+            left = paths.left - cells
+            added, kept = log_factorial[cells].sum(axis=1), log_factorial[left].sum(axis=1)
+            # Multivariate hypergeometric, up to a constant.
+            chance = special.softmax(-added - kept)
+            is_last = done == len(columns) - 1
+            least = kept if is_last else _least_rarity(left, columns[done:], log_factorial)
+            unsettled = np.searchsorted(paths.rarity, threshold - added - least)
+            p_value += chance @ np.append(paths.mass[::-1].cumsum()[::-1], 0)[unsettled]
+            if not is_last:
+                held += unsettled.sum()
+                _refuse_beyond(held, _MOST_HELD)
+                filling, path = _expand(unsettled)
+                scores = paths.rarity[path] + added[filling]
+                mass, live = paths.mass[path] * chance[filling], unsettled > 0
+                still_open.append((np.sort(left[live]), unsettled[live], scores, mass))
+        if not held:
+            break
+        visited += _COST_OF_A_PATH * held
+        stage = list(_merge(*map(np.concatenate, zip(*still_open, strict=True))))
+    return min(float(p_value), 1.0)
 
 
 def _refuse_beyond(size: int, limit: int) -> None:
@@ -144,34 +151,47 @@ def _refuse_beyond(size: int, limit: int) -> None:
         )
 
 
-def _multinomial(counts: Counts, rows: Counts) -> Floats:
-    """Independent multinomial columns, given their row totals, have the law that the test needs."""
-    ways = special.gammaln(counts.sum(axis=1) + 1) - special.gammaln(counts + 1).sum(axis=1)
-    return np.asarray(np.exp(ways + counts @ np.log(rows / rows.sum())))
+def _expand(sizes: Counts) -> tuple[Counts, Counts]:
+    """Every pair (i, j) with j below sizes[i]."""
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner]
 
 
-def _column(total: int, rows: Counts) -> _Parts:
+def _fillings(total: int, rows: Counts) -> Counts:
     """Every way to share a column's total among the rows."""
-    cells = np.zeros((1, 0), dtype=np.int64)
-    for row, room in enumerate(rows):
-        left = total - cells.sum(axis=1)
+    cells: list[Counts] = []
+    left = np.array([total])
+    for row, room in enumerate(rows[:-1]):
         least = np.maximum(left - rows[row + 1 :].sum(), 0)
         options = np.minimum(left, room) - least + 1
-        _refuse_beyond(options.sum(), _MOST_HELD)
-        value = np.arange(options.sum()) - np.repeat(options.cumsum() - options - least, options)
-        cells = np.column_stack([np.repeat(cells, options, axis=0), value])
-    return _Parts(cells, rarity(cells[:, np.newaxis]), _multinomial(cells, rows))
+        _refuse_beyond(options.sum() * len(rows), _MOST_HELD)
+        owner, step = _expand(options)
+        cells = [*(cell[owner] for cell in cells), least[owner] + step]
+        left = left[owner] - cells[-1]
+    return np.array([*cells, left]).T
 
 
-def _join(left: _Parts, right: _Parts, rows: Counts, radix: Counts) -> _Parts:
-    """All pairs that fit within the row totals, merging those that no later column tells apart."""
-    _refuse_beyond(len(left.mass) * len(right.mass), _MOST_HELD)
-    fits = np.ones((len(left.mass), len(right.mass)), dtype=bool)
-    for row, room in enumerate(rows):
-        fits &= left.used[:, row, np.newaxis] <= room - right.used[:, row]
-    i, j = np.nonzero(fits)
-    scores = left.rarity[i] + right.rarity[j]
-    keys = (left.used @ radix)[i] + (right.used @ radix)[j] + 1j * scores.round(9)
-    _, kept, merged = np.unique(keys, return_index=True, return_inverse=True)
-    mass = np.bincount(merged, left.mass[i] * right.mass[j])
-    return _Parts(left.used[i[kept]] + right.used[j[kept]], scores[kept], np.asarray(mass, float))
+def _least_rarity(rows: Counts, columns: Counts, log_factorial: Floats) -> Floats:
+    """A floor under the rarity of any table with these margins, for each set of row totals.
+
+    The margins fix the sum of count * log(expected). Less that term, each cell's log factorial is
+    least at the floor of its expected count, as a Poisson probability is greatest there.
+    """
+    lowest = rows.min()
+    expected = np.outer(np.arange(lowest, rows.max() + 1), columns) / columns.sum()
+    mode = expected.astype(np.int64)
+    by_total = (log_factorial[mode] + special.xlogy(expected - mode, expected)).sum(axis=1)
+    return np.asarray(by_total[rows - lowest].sum(axis=1))
+
+
+def _merge(left: Counts, repeats: Counts, scores: Floats, mass: Floats) -> Iterator[_Paths]:
+    """Group paths by the sorted totals that they leave, and pool those that are equally rare."""
+    node = pd.DataFrame(left).groupby(list(range(left.shape[1]))).ngroup().to_numpy()
+    totals = left[np.unique(node, return_index=True)[1]]
+    node = np.repeat(node, repeats)
+    order = np.lexsort((scores, node))
+    node, scores = node[order], scores[order]
+    starts = np.flatnonzero(np.append(True, (np.diff(node) > 0) | (np.diff(scores) > TIE / 1000)))
+    cuts = np.flatnonzero(np.diff(node[starts])) + 1
+    pooled = np.add.reduceat(mass[order], starts)
+    return map(_Paths, totals, np.split(scores[starts], cuts), np.split(pooled, cuts))

@@ -29,7 +29,7 @@ def t_test(
     samples = _samples(x, y, paired)
     error, df = _standard_error(samples, var_equal)
     means = [float(sample.mean()) for sample in samples]
-    if error <= 10 * np.finfo(float).eps * max(map(abs, means)):
+    if error < 10 * np.finfo(float).eps * max(map(abs, means)):
         raise DataError("The data are essentially constant, so there is no t statistic.")
 
     estimate: Figures
@@ -43,9 +43,11 @@ def t_test(
         subject = "mean difference" if paired else "mean"
         names = (subject if paired else "mean of x",)
         centre = estimate = means[0]
-    t = (centre - mu) / error
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = float(np.divide(centre - mu, error))
     tail = special.stdtr(df, {"less": t, "greater": -t, "two.sided": -abs(t)}[alternative])
     width = error * special.stdtrit(df, (1 + two_sided_level(conf_level, alternative)) / 2)
+    conf_int = sided((centre - width, centre + width), alternative, -math.inf, math.inf)
     return HypothesisTest(
         method=method,
         data_name=data_name(x, "x") + ("" if y is None else f" and {data_name(y, 'y')}"),
@@ -58,7 +60,8 @@ def t_test(
         null_value=mu,
         null_name=subject,
         alternative=alternative,
-        conf_int=sided((centre - width, centre + width), alternative, -math.inf, math.inf),
+        # Data that are all 0 pass R's check for constants, and have no interval.
+        conf_int=conf_int if error else (math.nan, math.nan),
         conf_level=conf_level,
     )
 

@@ -1,7 +1,7 @@
 """The result of every classical test, printed as R prints an `htest`."""
 
-import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,8 @@ class HypothesisTest:
     conf_int: tuple[float, float] | None = None
     conf_level: float | None = None
 
+    _UNDEFINED_PARAMETER: ClassVar[str] = "NaN"
+
     @property
     def table(self) -> pd.DataFrame:
         """One row. With two estimates, `estimate` is the difference that the interval is for."""
@@ -60,7 +62,8 @@ class HypothesisTest:
         if self.statistic is not None:
             clauses.append(f"{self.statistic_name} = {r_print.format_number(self.statistic, 5)}")
         if self.parameter is not None:
-            text = "NA" if math.isnan(self.parameter) else r_print.format_number(self.parameter, 5)
+            text = r_print.format_number(self.parameter, 5)
+            text = text.replace("NaN", self._UNDEFINED_PARAMETER)
             clauses.append(f"{self.parameter_name} = {text}")
         return ", ".join([*clauses, r_print.p_value_clause(self.p_value)])
 

@@ -28,6 +28,8 @@ class ChiSquaredTest(HypothesisTest):
     observed: Floats = field(compare=False)
     expected: Floats = field(compare=False)
 
+    _UNDEFINED_PARAMETER = "NA"
+
     def __post_init__(self) -> None:
         self.observed.flags.writeable = self.expected.flags.writeable = False
 
@@ -108,7 +110,7 @@ def fisher_test(
     if (odds_ratio := arguments.number(odds_ratio, "odds_ratio")) <= 0:
         raise StattreeError(f"odds_ratio must be above 0, not {odds_ratio}.")
     given = _table(x, y)
-    table = np.rint(given).astype(np.int64)
+    table = arguments.counts(np.rint(given), "x").astype(np.int64)
     if not np.allclose(table, given, rtol=0, atol=1e-7):
         warnings.warn("x has been rounded to whole counts.", stacklevel=2)
     method, name = "Fisher's Exact Test for Count Data", _describe(x, y)
