@@ -1,0 +1,138 @@
+"""The flags that stand for a function's keywords. Only those that are given are passed on."""
+
+import argparse
+import csv
+import json
+from collections.abc import Callable
+from typing import Any
+
+Flags = dict[str, dict[str, Any]]
+
+
+def _cells(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True)) or [""]
+
+
+class _Names(argparse.Action):
+    """Names with spaces or commas between them, after one flag or several."""
+
+    def __call__(self, parser: Any, given: argparse.Namespace, values: Any, *_: Any) -> None:  # type: ignore[override]
+        names = [name for value in values for name in _cells(value)]
+        setattr(given, self.dest, [*getattr(given, self.dest, []), *names])
+
+
+def numbers(text: str) -> list[float] | dict[str, float]:
+    """`1,5` in order, or `good=1,bad=5` by name."""
+    entries = [cell.rpartition("=") for cell in _cells(text)]
+    if all(sign for _, sign, _ in entries):
+        return {name.strip(): float(value) for name, _, value in entries}
+    return [float(cell) for cell in _cells(text)]
+
+
+def matrix(text: str) -> list[list[float]]:
+    return [[float(cell) for cell in _cells(row)] for row in text.split(";")]
+
+
+def json_object(text: str) -> dict[str, Any]:
+    return dict(json.loads(text))
+
+
+def share_or_file(text: str) -> float | str:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return text
+
+
+def separator(text: str) -> str:
+    return "\t" if text in ("tab", r"\t") else text
+
+
+def _flag(metavar: str, help: str, type: Callable[[str], Any] = str) -> dict[str, Any]:
+    return {"metavar": metavar, "help": help, "type": type}
+
+
+def _names(metavar: str, help: str) -> dict[str, Any]:
+    return {"metavar": metavar, "help": help, "nargs": "+", "action": _Names}
+
+
+def _switch(help: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": help}
+
+
+READING: Flags = {
+    "sheet": _flag("NAME", "the workbook's sheet, or the data frame in an R workspace"),
+    "encoding": _flag("NAME", "such as utf-8, cp932 or cp1252"),
+    "sep": _flag("CHAR", "the character between cells, or 'tab'", separator),
+    "decimal": _flag("CHAR", "the decimal mark: '.' or ','"),
+    "dayfirst": {"action": argparse.BooleanOptionalAction, "help": "03/04/2026 is 3 April"},
+    "factors": _names("COLUMN", "columns whose numbers are codes"),
+    "missing": _names("WORD", "words that stand for a gap"),
+    "columns": _names("COLUMN", "read only these columns"),
+    "skip": _flag("N", "lines above the header", int),
+    "totals": {"choices": ("drop", "keep"), "help": "what to do with a totals row"},
+    "repeated": {"choices": ("first", "last", "all"), "help": "which of twin headers to read"},
+    "exact_levels": _switch("neither trim levels nor merge their spellings"),
+}
+WEIGHTS: Flags = {"weights": _flag("COLUMN", "each row's weight, which is never taken for a count")}
+SEED: Flags = {"seed": _flag("N", "fixes every random choice (default 1)", int)}
+ROLES: Flags = {
+    "event": _flag("LEVEL", "the class to count (default: 1, true or yes, else the rarer)"),
+    "outcome": _flag("KIND", "binary, frequency or amount (default: as the values suggest)"),
+    "exposure": _flag("COLUMN", "each row's time at risk"),
+    "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
+    "cluster": _flag("COLUMN", "the policyholder, where one has several rows"),
+    "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
+    **WEIGHTS,
+}
+TESTING: Flags = {
+    "holdout": _flag("SHARE|FILE", "test on rows that did not grow the tree", share_or_file),
+    "alpha": _flag("P", "the level of the tests (default 0.05)", float),
+    "conf_level": _flag("P", "the level of the intervals (default 0.95)", float),
+    "correct": _switch("use Yates' correction in the classic test"),
+    "adjust": _flag("METHOD", "p.adjust's method, for a holdout or stated rules (default holm)"),
+    **SEED,
+}
+CONTROLS: Flags = {
+    "minsplit": _flag("N", "the fewest rows in a node that may be split", int),
+    "minbucket": _flag("N", "the fewest rows in a leaf", int),
+    "cp": _flag("X", "the least share of the root's risk that a split must remove", float),
+    "maxdepth": _flag("N", "the greatest depth; the root's is 0", int),
+    "maxcompete": _flag("N", "competitor splits to keep", int),
+    "maxsurrogate": _flag("N", "surrogate splits to keep", int),
+    "usesurrogate": _flag("0|1|2", "how rows with gaps are routed", int),
+    "surrogatestyle": _flag("0|1", "how surrogates are ranked", int),
+    "xval": _flag("N", "folds of cross-validation", int),
+}
+PARMS: Flags = {
+    "split": _flag("NAME", "gini or information"),
+    "prior": _flag("P,P", "class priors, in order or as good=0.5,bad=0.5", numbers),
+    "loss": _flag("ROWS", "a loss matrix with the truth in rows, as '0,1;5,0'", matrix),
+    "shrink": _flag("X", "the shrinkage of rates", float),
+}
+RPART: Flags = {
+    "method": _flag("NAME", "class, anova, poisson or exp (default: as R infers it)"),
+    "parms": _flag("JSON", """R's parms, as '{"split": "information"}'""", json_object),
+    "cost": _flag("X,X", "the predictors' costs, in order or as age=2,region=5", numbers),
+    **CONTROLS,
+}
+FRONT_PAGE: Flags = {
+    "title": _flag("TEXT", "the report's title"),
+    "author": _flag("TEXT", "who prepared it"),
+    "purpose": _flag("TEXT", "what it is for"),
+}
+
+
+def add(parser: argparse.ArgumentParser, title: str, flags: Flags) -> None:
+    group = parser.add_argument_group(title)
+    for name, settings in flags.items():
+        group.add_argument(spelling(name), dest=name, default=argparse.SUPPRESS, **settings)
+
+
+def spelling(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def given(options: argparse.Namespace, *groups: Flags) -> dict[str, Any]:
+    """The keywords that the user set, among these groups of flags."""
+    return {name: getattr(options, name) for flags in groups for name in flags if name in options}

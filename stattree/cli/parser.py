@@ -1,0 +1,68 @@
+"""The commands and their options. Nothing here loads a numerical library."""
+
+import argparse
+import difflib
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from stattree import __version__
+from stattree.cli import flags
+
+_DATA = "a CSV, Excel, Parquet or R data file; - is standard input"
+_FORMULA = 'an R formula, such as "lapse ~ ."'
+_FORMATS = ".html, .xlsx, .docx, .pdf, .tex, .md, .csv or .json"
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would change its meaning when a flag is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def parse_known_args(  # type: ignore[override]
+        self, args: Sequence[str] | None = None, namespace: Any = None
+    ) -> tuple[argparse.Namespace, list[str]]:
+        """Name an unknown option first: a misspelt one is why a required one is missing."""
+        known = list(self._option_string_actions)
+        for word in args or ():
+            if word == "--" or (self._subparsers and not word.startswith("-")):
+                break
+            name = word.partition("=")[0]
+            if name.startswith("--") and " " not in name and name not in known:
+                close = difflib.get_close_matches(name, known, n=1, cutoff=0.7)
+                self.error(
+                    f"unknown option {name}" + f". Did you mean {''.join(close)}?" * len(close)
+                )
+        return super().parse_known_args(args, namespace)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"stattree: error: {message}\nSee `{self.prog} --help`.\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="stattree",
+        description="Find segments with a decision tree, and test each against the rest.",
+        epilog="Exit status: 0 done, 1 a cross-check disagrees, 2 bad input.",
+    )
+    parser.add_argument("--version", action="version", version=f"stattree {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, add_options in (("fit", "fit rpart's tree and print it as R does", _fit),):
+        description = f"{summary[0].upper()}{summary[1:]}."
+        add_options(commands.add_parser(name, help=summary, description=description))
+    return parser
+
+
+def _fit(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA --formula F [options]"
+    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("--formula", metavar="F", required=True, help=_FORMULA)
+    parser.add_argument("--prune", metavar="CP|min|1se", help="prune at a cp, or by xerror")
+    parser.add_argument("--printcp", action="store_true", help="also print the cp table")
+    parser.add_argument("--summary", action="store_true", help="also print R's summary")
+    _add_out(parser, "save the tree as .json")
+    flags.add(parser, "rpart", flags.WEIGHTS | flags.RPART | flags.PARMS | flags.SEED)
+    flags.add(parser, "reading", flags.READING)
+
+
+def _add_out(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument("--out", metavar="FILE", action="append", default=[], help=help)
