@@ -96,5 +96,5 @@ def call_lines(call: str) -> list[str]:
                     indents[-1].append(binding)
                 depth = sum(map(len, indents))
                 lines.append(" " * (4 * min(depth, 4) + 2 * max(depth - 4, 0)))
-                length = 0
+                length = len(lines[-1])
     return lines

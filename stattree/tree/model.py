@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from stattree.data.predictors import Predictor
 from stattree.data.read import as_frame
+from stattree.data.syntax import Expression
 from stattree.errors import StattreeError
 from stattree.tree import pruning, routing, tables
 from stattree.tree.nodes import Node
@@ -24,16 +25,34 @@ Label = str | int | float | bool
 
 
 @dataclass(frozen=True)
+class Source:
+    """What R's call and file tell about where a fit's rows came from."""
+
+    data: pd.DataFrame | None = None
+    """The table that was saved with the model, indexed by R's row names."""
+    weights: Expression | None = None
+    subset: Expression | None = None
+    selects_rows: bool = False
+    """Whether the call itself picks rows, by `subset` or as in `data = d[train, ]`."""
+    complete_rows: bool = False
+    """Whether a row with any gap was dropped, as `na.omit` does."""
+    hides_cost: bool = False
+    """Whether the call gave costs that the file does not hold."""
+
+
+@dataclass(frozen=True)
 class Training:
     """What a fit knows about its own rows. It is never saved."""
 
     index: "pd.Index[Any]"
     where: NDArray[np.integer[Any]]
     """Each row's position in `Tree.nodes`, as it was routed in fitting."""
-    y: NDArray[Any]
-    """Class codes from 0; amounts less any offset; or columns of (rescaled) time and events."""
+    y: NDArray[Any] | None
+    """Class codes from 0; amounts less any offset; or columns of (rescaled) time and events.
+    R may have left it out."""
     weights: NDArray[np.float64] | None = None
     folds: NDArray[np.integer[Any]] | None = None
+    source: Source | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +83,10 @@ class Tree:
     """The R call that gives this fit."""
     origin: Literal["stattree", "R", "scikit-learn"] = "stattree"
     training: Training | None = None
+    inputs: tuple[Predictor, ...] = ()
+    """The factors from which caret made its dummy predictors."""
+    credits: tuple[float, ...] = ()
+    """Each predictor's importance as R stored it, or before `snip`, which in R leaves it alone."""
 
     @cached_property
     def by_number(self) -> dict[int, Node]:
@@ -97,7 +120,13 @@ class Tree:
 
     @property
     def variable_importance(self) -> "pd.Series[float]":
-        return tables.importance(self.nodes, self.predictors, self.method == "anova")
+        return tables.importance(self._credits(), self.predictors)
+
+    def for_data(self, data: Any) -> "Tree":
+        """The tree in the data's column names, where R had rewritten `my col` as `my.col`."""
+        from stattree.tree.names import in_names_of
+
+        return in_names_of(self, as_frame(data)) if self.origin == "R" else self
 
     def locate(self, data: Any = None, unseen: Literal["error", "code"] = "error") -> NDArray[Any]:
         """Each row's position in `nodes`. Without data, where the rows went in fitting.
@@ -107,17 +136,24 @@ class Tree:
         if data is None:
             return self._training("Predicting without data").where
         frame = as_frame(data)
+        named = self.for_data(frame)
+        primaries = [node.primary for node in self.nodes if node.primary]
+        lenient = {split.variable for split in primaries if split.unseen}
 
         @cache
         def column(variable: int) -> NDArray[Any]:
-            return self.predictors[variable].encode(frame, unseen=unseen)
+            predictor = named.predictors[variable]
+            return predictor.encode(frame, unseen="code" if variable in lenient else unseen)
 
         # Checked up front, so that an error never depends on which rows happen to be scored.
-        for variable in {node.primary.variable for node in self.nodes if node.primary}:
-            column(variable)
-        for variable, predictor in enumerate(self.predictors):
+        for split in primaries:
+            column(split.variable)
+        for variable, predictor in enumerate(named.predictors):
             if predictor.is_factor and predictor.name in frame.columns:
                 column(variable)
+        for factor in named.inputs:
+            if factor.name in frame.columns:
+                factor.encode(frame, unseen=unseen)
         place = {node.number: position for position, node in enumerate(self.nodes)}
         where = np.empty(len(frame), np.int32)
         usesurrogate = self.control.usesurrogate
@@ -160,6 +196,8 @@ class Tree:
     def residuals(self, type: str = "usual") -> "pd.Series[float]":
         """R's residuals of the fitted rows: "usual", "pearson" or "deviance"."""
         rows = self._training("Computing residuals")
+        if rows.y is None:
+            raise StattreeError("Residuals need the outcome, which R left out of this model.")
         values = residuals(self.method, self.nodes, self.parms, rows.where, rows.y, type)
         return pd.Series(values, index=rows.index)
 
@@ -171,7 +209,7 @@ class Tree:
         weak = [node.number for node in self.nodes if node.primary and node.complexity <= limit]
         if not weak:
             return self
-        return replace(self.snip(weak), cp_rows=pruning.shorten(self.cp_rows, limit))
+        return replace(self.snip(weak), cp_rows=pruning.shorten(self.cp_rows, limit), credits=())
 
     def snip(self, nodes: int | Iterable[int]) -> "Tree":
         """Make the given nodes leaves, as R's `snip.rpart` does."""
@@ -179,7 +217,7 @@ class Tree:
         training = self.training
         if training is not None:
             training = replace(training, where=np.array(moved, np.int32).take(training.where))
-        return replace(self, nodes=tuple(kept), training=training)
+        return replace(self, nodes=tuple(kept), training=training, credits=self._credits())
 
     def path(self, nodes: int | Iterable[int]) -> dict[int, list[str]]:
         """R's `path.rpart`: the printed labels on the way to each node. Their cuts are rounded."""
@@ -191,7 +229,10 @@ class Tree:
         """Each node's exact rule. Given data, the shortest that select the same rows of it."""
         from stattree.tree.rules import exact_rules
 
-        return exact_rules(self, None if data is None else as_frame(data))
+        if data is None:
+            return exact_rules(self, None)
+        frame = as_frame(data)
+        return exact_rules(self.for_data(frame), frame)
 
     def to_sql(self, dialect: str, type: str = "node") -> str:
         """An SQL expression for the node number, or for a prediction of the given type."""
@@ -221,6 +262,10 @@ class Tree:
         from stattree.tree.text import print_text
 
         return print_text(self)
+
+    def _credits(self) -> tuple[float, ...]:
+        size, is_relative = len(self.predictors), self.method == "anova"
+        return self.credits or tables.credits(self.nodes, size, is_relative)
 
     def _numbers(self, nodes: int | Iterable[int]) -> list[int]:
         numbers = list(nodes) if isinstance(nodes, Iterable) else [nodes]

@@ -27,6 +27,8 @@ class Split:
     improve: float = 0.0
     """R's `improve`; for a surrogate, its agreement."""
     adj: float = 0.0
+    unseen: int = NOWHERE
+    """The side that a level never seen takes, where a scikit-learn encoder allows such levels."""
 
 
 @dataclass(frozen=True, slots=True)

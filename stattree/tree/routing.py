@@ -30,7 +30,7 @@ def _divide(split: Split, values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDAr
     """Which values go left, and which go right."""
     if split.sides is not None:
         # Negative codes index from the end: -1 is a gap and -2 a level never seen.
-        side = np.array((*split.sides, NOWHERE, split.missing), np.int8).take(values)
+        side = np.array((*split.sides, split.unseen, split.missing), np.int8).take(values)
         return side == LEFT, side == RIGHT
     low, high = values < split.cut, values >= split.cut
     if split.missing != NOWHERE:

@@ -1,9 +1,12 @@
 """The text of R's `summary` for a tree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from stattree.data.functions import FUNCTIONS
+from stattree.data.vectors import Vector, constant
 from stattree.stats.r_print import format_number, format_numbers
 from stattree.tree.console import call_lines, named_lines, pad, rounded, signif
 from stattree.tree.model import Tree
@@ -80,8 +83,8 @@ def _split_lines(tree: Tree, node: Node, cut_texts: dict[float, str]) -> list[st
         lines.append(f"{text} improve={gain}, ({node.n - split.count} missing)")
     if surrogates:
         lines.append("  Surrogate splits:")
-        agreements = format_numbers([_three_places(split.improve) for split in surrogates])
-        adjusted = format_numbers([_three_places(split.adj) for split in surrogates])
+        agreements = _three_places([split.improve for split in surrogates])
+        adjusted = _three_places([split.adj for split in surrogates])
         for split, text, agree, adj in zip(
             surrogates, _questions(tree, surrogates, cut_texts), agreements, adjusted, strict=True
         ):
@@ -89,11 +92,9 @@ def _split_lines(tree: Tree, node: Node, cut_texts: dict[float, str]) -> list[st
     return lines
 
 
-def _three_places(value: float) -> float:
-    """R's `round(value, 3)`: the nearer candidate as doubles measure it, or else the even one."""
-    low = np.floor(value * 1000)
-    below, above = value - low / 1000, (low + 1) / 1000 - value
-    return float(low + (above < below or (above == below and low % 2 == 1))) / 1000
+def _three_places(values: Sequence[float]) -> list[str]:
+    r_round, three = FUNCTIONS["round"].apply, replace(constant(3), is_constant=True)
+    return format_numbers(r_round(Vector("numeric", np.array(values)), three).values.tolist())
 
 
 def _questions(tree: Tree, splits: Sequence[Split], cut_texts: dict[float, str]) -> list[str]:

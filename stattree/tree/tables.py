@@ -1,5 +1,6 @@
 """A tree laid out as the tables of an rpart object."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -76,16 +77,28 @@ def cp_table(rows: Sequence[Sequence[float]]) -> pd.DataFrame:
     return table.astype({"nsplit": int})
 
 
-def importance(
-    nodes: Sequence[Node], predictors: Sequence[Predictor], relative: bool
-) -> "pd.Series[float]":
-    """Credit each split to its variable and surrogates. Anova's `improve` is `relative` to risk."""
-    totals: dict[str, float] = defaultdict(float)
+def credits(nodes: Sequence[Node], size: int, relative: bool) -> tuple[float, ...]:
+    """What each of `size` predictors earns as a split or a surrogate; NaN if it is never one.
+
+    Anova's `improve` is `relative` to risk. The order of the sums gives R's last bits, which
+    decide the ranking of predictors that stand in for each other perfectly.
+    """
+    own: dict[int, list[float]] = defaultdict(list)
+    lent: dict[int, list[float]] = defaultdict(list)
     for node in nodes:
         if node.primary is not None:
             earned = node.primary.improve * (node.risk if relative else 1.0)
-            totals[predictors[node.primary.variable].name] += earned
+            own[node.primary.variable].append(earned)
             for surrogate in node.surrogates:
-                totals[predictors[surrogate.variable].name] += earned * surrogate.adj
+                lent[surrogate.variable].append(earned * surrogate.adj)
+    return tuple(
+        math.fsum(own[place] + lent[place]) if place in own or place in lent else math.nan
+        for place in range(size)
+    )
+
+
+def importance(earned: Sequence[float], predictors: Sequence[Predictor]) -> "pd.Series[float]":
+    pairs = zip(predictors, earned, strict=True)
+    totals = {predictor.name: total for predictor, total in pairs if not math.isnan(total)}
     names = sorted(sort_levels(totals), key=lambda name: -totals[name])
     return pd.Series([totals[name] for name in names], index=names, dtype=float, name="importance")
