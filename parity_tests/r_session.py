@@ -155,7 +155,8 @@ def _to_python(value):
 def _numbers(value, kind):
     if len(value) == 0:
         return np.empty(0, object)
-    numbers = np.array(value.memoryview()).ravel(order="F")
+    # rpy2's memoryview() loses a reference to None on each call, which ends in a crash.
+    numbers = np.array(value).ravel(order="F")
     if kind == "REALSXP":
         # R tells NA from NaN by the low word alone.
         gaps = np.isnan(numbers) & (numbers.view(np.uint64) & 0xFFFFFFFF == 1954)
