@@ -1,0 +1,1 @@
+"""The steps from a file's bytes to typed columns."""
