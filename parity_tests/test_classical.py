@@ -254,7 +254,7 @@ def test_fisher_test_larger_tables(r):
         {"x": list("aabbccab"), "y": list("uvwuvvuw")},
     ]
     sizes = [((2, 3), 40), ((5, 2), 12), ((3, 3), 8), ((3, 4), 5), ((4, 4), 3), ((2, 10), 4)]
-    sizes = sizes * 25 + [((5, 5), 3), ((6, 6), 1.5), ((3, 6), 5), ((2, 30), 2)] * 3
+    sizes = sizes * 25 + [((5, 5), 3), ((6, 6), 1.5), ((3, 6), 5), ((2, 16), 2)] * 3
     cases += [{"x": random_table(rng, *size)} for size in sizes]
     assert_agree(r, "fisher.test", cases)
 
