@@ -24,9 +24,8 @@ def code_labels(values: Any, name: str) -> tuple[Codes, list[Any]]:
     if np.ndim(values) != 1:
         raise DataError(f"{name} must be one column of labels, not of shape {np.shape(values)}.")
     series = pd.Series(values)
-    codes: Codes
     if isinstance(series.dtype, pd.CategoricalDtype):
-        codes, levels = series.cat.codes.to_numpy(np.int64), series.cat.categories.tolist()
+        codes, levels = np.asarray(series.cat.codes, np.int64), series.cat.categories.tolist()
     else:
         positions, found = pd.factorize(series)
         codes, levels = positions.astype(np.int64), found.tolist()
