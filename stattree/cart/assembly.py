@@ -76,6 +76,7 @@ def _describe(grown: Grown, problem: Problem) -> tuple[Floats, Floats, Floats]:
     counts = totals[:, 1 : 1 + len(ratios)]
     priors = counts[0] / counts[0].sum() if problem.parms.prior is None else problem.parms.prior
     chances = counts * (priors / np.maximum(counts[0], 1))
-    chances /= chances.sum(axis=1, keepdims=True)
+    # R adds in extended precision, and the last bit can decide how 0.125 prints.
+    chances /= chances.sum(axis=1, keepdims=True, dtype=np.longdouble).astype(np.float64)
     shares = np.minimum(counts @ ratios / counts[0].sum(), 1)
     return counts.sum(axis=1), values + 1, np.column_stack((values + 1, counts, chances, shares))

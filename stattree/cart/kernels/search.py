@@ -19,6 +19,8 @@ from stattree.cart.kernels.layout import (
 from stattree.cart.kernels.summing import Tally, add_bin, clear
 
 _NEGLIGIBLE = 1e-10
+# When R's ranking has room for just two and is full, a new leader empties it.
+_FORGETFUL = 2
 
 
 class Search(NamedTuple):
@@ -42,6 +44,8 @@ def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, variable: int, margi
         ranking[place] = ranking[place - 1]
         place -= 1
     ranking[place] = variable
+    if n_wanted == n_listed == _FORGETFUL and place == 0:
+        return 1
     return min(n_listed + 1, n_wanted)
 
 
@@ -134,7 +138,7 @@ def rank_splits(
             if found.improve > 0:
                 margin = cuts.margin(search.is_exact, found.noise, found.improve)
                 n_listed = _enlist(scratch, n_listed, search.n_wanted, index, margin)
-                if n_listed == search.n_wanted:
+                if n_listed == search.n_wanted != _FORGETFUL:
                     bar = max(bar, scratch.found[scratch.ranking[n_listed - 1]].improve)
     return n_listed, largest
 
