@@ -1,6 +1,6 @@
 """A progress bar for long work: on stderr, on a terminal only, and only once the work drags."""
 
-import shutil
+import os
 import sys
 import threading
 import time
@@ -66,6 +66,14 @@ class _Bar:
         return f"{self.label} [{bar}] {share:4.0%}, {elapsed * (1 - share) / share:.0f} s left"
 
     def _draw(self, text: str, end: str = "") -> None:
-        text = text[: shutil.get_terminal_size().columns - 1].ljust(self.drawn_width)
+        text = text.ljust(self.drawn_width)[: _columns() - 1]
         self.drawn_width = len(text)
         print(f"\r{text}", end=end, file=sys.stderr, flush=True)
+
+
+def _columns() -> int:
+    # Asked of stderr, since stdout may be a pipe.
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    except (OSError, ValueError):
+        return 80

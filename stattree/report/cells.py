@@ -2,22 +2,25 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
 
 from stattree.report.document import PAGE_WIDTH, Column, Table
 from stattree.report.formats import MISSING, format_interval, show
-from stattree.report.text import display_width, one_line
+from stattree.report.text import one_line, wrap
+from stattree.tree.console import width as display_width
 
 # A mark as well as a word, so that a verdict survives printing in grey.
 VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"}
 # Text columns wrap, but not to less than this many characters.
-_NARROWEST = {"rule": 26, "text": 16, "verdict": 15}
+_NARROWEST = {"rule": 22, "text": 16, "verdict": 11}
 _COMFORTABLE_RULE = 40
 _TYPE_SIZES = (9.0, 8.5, 8.0, 7.5, 7.0)
+_TALLEST_ROW = 36
 # Characters between two columns.
 GAP = 2
 
@@ -62,11 +65,28 @@ class Grid:
             for i, column in enumerate(self.columns)
         ]
 
+    @cached_property
+    def page_rows(self) -> list[Sequence[Cell]]:
+        """The rows, where one that might be taller than a page goes on in further rows."""
+        rows: list[Sequence[Cell]] = []
+        for row in self.rows:
+            parts = (_instalments(cell, self.room(cell, at)) for at, cell in enumerate(row))
+            rows += zip_longest(*parts, fillvalue=Cell(""))
+        return rows
+
+    def room(self, cell: Cell, at: int) -> int:
+        """The characters on a line of this cell, after its indent."""
+        return max(self.widths[at] - round(2 * cell.margin), min(self.widths[at], 8))
+
     def points(self, character: float) -> list[float]:
         """Each column's width on paper, with its half of the gap on either side."""
-        spans = [width + GAP for width in self.widths]
-        character = min(character, PAGE_WIDTH * 72 / sum(spans))
-        return [round(span * character, 2) for span in spans]
+        return [round((width + GAP) * character, 2) for width in self.widths]
+
+
+def _instalments(cell: Cell, width: int) -> list[Cell]:
+    if 2 * len(cell.text) <= _TALLEST_ROW * width:
+        return [cell]
+    return [replace(cell, text=text) for text in wrap(cell.text, _TALLEST_ROW * width)]
 
 
 def cells_of(table: Table) -> list[list[Cell]]:
@@ -84,7 +104,7 @@ def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
         return None if is_missing(record[key]) else record[key]
 
     value = record[column.key]
-    kind = record[column.kind_from] if column.kind_from else column.kind
+    kind: Any = record[column.kind_from] if column.kind_from else column.kind
     indent = int(number(column.indent) or 0) if column.indent else 0
     if is_missing(value) or (kind == "verdict" and value in ("untested", "")):
         return Cell(MISSING, indent=indent)
@@ -107,7 +127,7 @@ def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
 
 def grids_of(table: Table, room: int) -> list[Grid]:
     """Cut a table into as few groups of columns as fit `room` characters, keys repeated."""
-    return _grids(table, [room])[1]
+    return _grids(table, [room], bold=False)[1]
 
 
 def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
@@ -116,27 +136,34 @@ def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
     `em` is the width of a typical character over the type size. Type shrinks a little before a
     table is cut.
     """
-    choice, grids = _grids(table, [int(PAGE_WIDTH * 72 / (size * em)) for size in _TYPE_SIZES])
+    rooms = [int(PAGE_WIDTH * 72 / (size * em)) - GAP for size in _TYPE_SIZES]
+    choice, grids = _grids(table, rooms, bold=True)
     return _TYPE_SIZES[choice], grids
 
 
-def _grids(table: Table, rooms: Sequence[int]) -> tuple[int, list[Grid]]:
+def _grids(table: Table, rooms: Sequence[int], *, bold: bool) -> tuple[int, list[Grid]]:
     rows = cells_of(table)
-    needs = [_needs(column, [row[i] for row in rows]) for i, column in enumerate(table.columns)]
+    needs = [_needs(c, [row[i] for row in rows], bold) for i, c in enumerate(table.columns)]
+
+    def spans(rule: int) -> list[int]:
+        pairs = zip(table.columns, needs, strict=True)
+        return [
+            GAP + (min(full, rule) if c.kind == "rule" else least) for c, (least, full) in pairs
+        ]
+
     # Rules that wrap to half as many lines are worth smaller type.
-    wanted = sum(
-        GAP + (min(full, _COMFORTABLE_RULE) if column.kind == "rule" else least)
-        for column, (least, full) in zip(table.columns, needs, strict=True)
-    )
-    choice = next((i for i, room in enumerate(rooms) if wanted <= room), len(rooms) - 1)
+    wanted = spans(_COMFORTABLE_RULE)
+    choice = next((i for i, room in enumerate(rooms) if sum(wanted) <= room), len(rooms) - 1)
     room = rooms[choice]
-    keys = list(range(min(table.keys, len(needs))))
-    groups = [keys.copy()]
-    for index in range(len(keys), len(needs)):
-        used = sum(needs[i][0] + GAP for i in groups[-1])
-        if used + needs[index][0] > room and len(groups[-1]) > len(keys):
-            groups.append(keys.copy())
-        groups[-1].append(index)
+    groups = [list(range(len(needs)))]
+    if sum(spans(_NARROWEST["rule"])) - GAP > room:
+        keys = groups[0][: table.keys]
+        groups = [keys.copy()]
+        for index in range(len(keys), len(needs)):
+            used = sum(wanted[i] for i in [*groups[-1], index]) - GAP
+            if used > room and len(groups[-1]) > len(keys):
+                groups.append(keys.copy())
+            groups[-1].append(index)
     grids = []
     for group in filter(None, groups):
         columns = [table.columns[i] for i in group]
@@ -145,10 +172,11 @@ def _grids(table: Table, rooms: Sequence[int]) -> tuple[int, list[Grid]]:
     return choice, grids
 
 
-def _needs(column: Column, cells: Sequence[Cell]) -> tuple[int, int]:
+def _needs(column: Column, cells: Sequence[Cell], bold: bool) -> tuple[int, int]:
     """The least width that a column can wrap to, and the width at which no cell wraps."""
     title = one_line(column.title)
     header = min(max(map(display_width, title.split()), default=1), 20)
+    header += 1 + header // 10 if bold else 0
     full = max((display_width(cell.whole) + 2 * cell.indent for cell in cells), default=1)
     if column.numeric:
         parts = (display_width(part) for cell in cells for part in (cell.text, cell.interval))
@@ -164,6 +192,9 @@ def _share(columns: Sequence[Column], needs: Sequence[tuple[int, int]], room: in
     while sum(widths) > room and max(widths) > 8:
         widths[widths.index(max(widths))] -= 1
     texts = [i for i, column in enumerate(columns) if not column.numeric]
+    for i in texts:
+        if columns[i].kind == "verdict" and room - sum(widths) > 12:
+            widths[i] = min(needs[i][1], 16)
     while sum(widths) < room and (short := [i for i in texts if widths[i] < needs[i][1]]):
         widths[max(short, key=lambda i: needs[i][1] / widths[i])] += 1
     for i, (_, full) in enumerate(needs):

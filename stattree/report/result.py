@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stattree.errors import StattreeError, import_extra
 from stattree.files import write_whole
+from stattree.progress import progress
 from stattree.report.document import Document
 from stattree.report.job import Job
 
@@ -48,6 +49,8 @@ def check_outputs(*paths: str | os.PathLike[str]) -> list[Path]:
             raise StattreeError(f"Cannot write {target}: it is a folder.")
         if not os.access(target.parent, os.W_OK):
             raise StattreeError(f"Cannot write {target}: the folder is read-only.")
+        if os.path.exists(target) and not os.access(target, os.W_OK):
+            raise StattreeError(f"Cannot write {target}: the file is read-only.")
     return targets
 
 
@@ -87,11 +90,13 @@ class Result:
         changes: dict[str, Any] = {key: text for key, text in given.items() if text is not None}
         shared = Job(dataclasses.replace(self.document(), **changes), self.table)
         files: dict[Path, bytes] = {}
-        for target in targets:
-            job = dataclasses.replace(shared, path=target, attachments={})
-            writer = f"stattree.report.writers.{WRITERS[target.suffix.lower()]}"
-            content = importlib.import_module(writer).write(job)
-            files |= {**job.attachments, target: content}
+        with progress("Writing the report", len(targets)) as advance:
+            for target in targets:
+                job = dataclasses.replace(shared, path=target, attachments={})
+                writer = f"stattree.report.writers.{WRITERS[target.suffix.lower()]}"
+                content = importlib.import_module(writer).write(job)
+                files |= {**job.attachments, target: content}
+                advance()
         for path, content in files.items():
             write_whole(path, content)
 

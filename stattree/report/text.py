@@ -1,15 +1,15 @@
 """Making users' text safe to show, and measuring and wrapping it."""
 
 import re
-import unicodedata
 from collections.abc import Callable
+
+from stattree.tree.console import width as display_width
 
 # Controls, line separators, direction overrides, lone surrogates and XML's two non-characters.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WIDE = "\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
 # A line may break after a space or an East Asian character, but not before closing punctuation.
 _WORD = re.compile(f"(?:[{_WIDE}][、。，）」』ー,.)}}]*|[^ {_WIDE}]+|^) *")
-_PIECE = 4
 
 
 def one_line(text: str) -> str:
@@ -20,17 +20,6 @@ def one_line(text: str) -> str:
 def lines_of(text: str) -> list[str]:
     """The lines of preformatted text, each made safe."""
     return [one_line(line.expandtabs(4)) for line in re.split(r"\r?\n", text.rstrip("\r\n"))]
-
-
-def display_width(text: str) -> int:
-    """Terminal cells: East Asian characters take two, and combining marks none."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        1 + (unicodedata.east_asian_width(char) in "WF")
-        for char in text
-        if unicodedata.category(char) not in ("Mn", "Me", "Cf")
-    )
 
 
 def wrap(text: str, width: float, measure: Callable[[str], float] = display_width) -> list[str]:
@@ -58,12 +47,15 @@ def _parts(word: str, fits: Callable[[str], bool]) -> list[str]:
 
 def pieces(text: str, width: int) -> list[str]:
     """Cut text only inside words wider than `width`, for typesetters that break at spaces alone."""
-    if len(text) <= width:
-        return [text]
-    cuts = [0]
-    for word in re.finditer(f"[^ {_WIDE}]{{{width + 1},}}", text):
-        for part in re.finditer(r"[^_/]*[_/]+|[^_/]+", word[0]):
-            step = len(part[0]) if len(part[0]) <= width else _PIECE
-            cuts += range(word.start() + part.start(), word.start() + part.end(), step)
-    cuts = sorted(set(cuts))
-    return [text[start:end] for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
+
+    def fits(word: str) -> bool:
+        return len(word) + sum(map(str.isupper, word)) / 2 <= width
+
+    found, done = [""], 0
+    for word in re.finditer(f"[^ {_WIDE}]{{{width * 2 // 3 + 1},}}", text):
+        first, *rest = _parts(word[0], fits)
+        found[-1] += text[done : word.start()] + first
+        found += rest
+        done = word.end()
+    found[-1] += text[done:]
+    return found

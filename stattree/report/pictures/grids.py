@@ -65,7 +65,7 @@ def _write_counts(ax: Axes, table: np.ndarray, shares: np.ndarray, cell: float) 
     longest = format_number(table.max(), "count", 0 if whole else 1)
     size = min(9.0, 0.95 * cell / style.text_width(longest, 1))
     for (row, column), count in np.ndenumerate(table):
-        text = format_number(count, "count", 0 if whole else 1)
+        text = format_number(float(count), "count", 0 if whole else 1)
         if cell > 36 and np.isfinite(shares[row, column]):
             text += f"\n{format_number(shares[row, column], 'percent')}"
             text += " of row" if cell > 66 else ""

@@ -63,7 +63,7 @@ def _lay_out(
     """Labels on the left and numbers on the right. Returns the y of each row that is shown."""
     texts = _fitted(labels, *style.room_in(ax))
     heights = np.array(_heights(texts))
-    at = heights.cumsum() - heights / 2
+    at: np.ndarray = heights.cumsum() - heights / 2
     style.frame(ax, xlabel)
     if len(texts) < len(labels):
         note = f"The first {len(texts)} of {len(labels):,} rows are shown."
@@ -116,7 +116,8 @@ def plot_forest(
     # An unbounded interval runs to the edge.
     span = ax.set_xlim(ax.get_xlim())
     colours = [LOOKS[row.verdict].colour for _, row in shown]
-    ax.hlines(at, *limits.clip(*span).T, colors=colours, lw=1.2)
+    lows, highs = limits.clip(*span).T
+    ax.hlines(at, lows, highs, colors=colours, lw=1.2)
     where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "columnspacing": 1}
     style.legend(ax, entries, 110, **where, borderaxespad=0, handlelength=1.4)
     return ax

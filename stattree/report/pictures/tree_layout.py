@@ -159,7 +159,8 @@ def _outline(family: _Family, width: float, height: float) -> Layout:
         node.id: [fit(line, 0.6 * width / columns + 30, TEXT_SIZE, 1)[0] for line in node.lines]
         for node in shown
     }
-    stops, edge = [], width - PAD
+    stops: list[float] = []
+    edge = width - PAD
     for column in reversed(range(columns)):
         stops.insert(0, edge)
         texts = (lines[column] for lines in facts.values() if column < len(lines))

@@ -16,8 +16,9 @@ from stattree.report import document as doc
 from stattree.report.cells import Cell, cells_of
 from stattree.report.formats import MISSING
 from stattree.report.job import AppendixStart, Job, flat, outline
-from stattree.report.pictures.style import GREY, HEADING, INK, TONES, finding_colour
-from stattree.report.text import display_width, lines_of, one_line, wrap
+from stattree.report.pictures.style import FAINT, GREY, HEADING, INK, TONES, finding_colour
+from stattree.report.text import lines_of, one_line, wrap
+from stattree.tree.console import width as display_width
 
 # Excel's own limits: rows in a sheet, characters in a cell and in a name, and a row's points.
 _MOST_ROWS, _LONGEST_TEXT, _LONGEST_NAME, _TALLEST = 1_048_576, 32_767, 31, 409
@@ -68,6 +69,7 @@ class _Book:
         # A fixed date, so that the same report has the same bytes.
         self.file.set_properties({**names, "created": datetime.datetime(2000, 1, 1)})
         self.look = cache(lambda **look: self.file.add_format({"valign": "top", **look}))
+        self.heights: dict[tuple[str, int], float] = {}
         self.taken = {"history"}  # Excel keeps this name for itself
 
     def sheet(self, wanted: str) -> Any:
@@ -93,6 +95,16 @@ class _Book:
             sheet.write_rich_string(row, column, "<", "r", text[2:], style)
         else:
             sheet.write_string(row, column, text, style)
+
+    def wrapped(self, sheet: Any, at: tuple[int, int], text: str, width: int, **look: Any) -> None:
+        """Text in a row that is tall enough for it, which not every spreadsheet sees to."""
+        self.text(sheet, *at, text, text_wrap=True, **look)
+        scale = max(look.get("font_size", 11) / 11, 1)
+        room = (width - 1.5 * look.get("indent", 0)) / scale / (1.1 if "bold" in look else 1)
+        height = min(len(wrap(text[:4000], max(room - 1, 1))) * _LINE * scale, _TALLEST)
+        if height > self.heights.get((sheet.name, at[0]), _LINE):
+            self.heights[sheet.name, at[0]] = height
+            sheet.set_row(at[0], height)
 
 
 def _clipped(name: str, length: int) -> str:
@@ -128,23 +140,19 @@ class _Summary:
     def across(self, text: str, **look: Any) -> None:
         text = one_line(text)
         self.sheet.merge_range(self.row, 0, self.row, 1, "", self.book.look(text_wrap=True, **look))
-        self.book.text(self.sheet, self.row, 0, text, text_wrap=True, **look)
-        # No spreadsheet fits a row to a merged cell by itself.
-        scale = max(look.get("font_size", 11) / 11, 1)
-        lines = len(wrap(text, 0.92 * (_LABEL + _VALUE) / scale))
-        self.sheet.set_row(self.row, min(lines * _LINE * scale + 2, _TALLEST))
+        self.book.wrapped(self.sheet, (self.row, 0), text, _LABEL + _VALUE - 6, **look)
         self.row += 1
 
     def pair(self, label: str, value: str) -> None:
-        self.book.text(self.sheet, self.row, 0, label, text_wrap=True, font_color=GREY)
-        self.book.text(self.sheet, self.row, 1, value, text_wrap=True)
+        self.book.wrapped(self.sheet, (self.row, 0), label, _LABEL, font_color=GREY)
+        self.book.wrapped(self.sheet, (self.row, 1), value, _VALUE)
         self.row += 1
 
     def link(self, name: str, caption: str, note: str) -> None:
         target = "internal:'{}'!A1".format(name.replace("'", "''"))
-        style = self.book.look(font_color=HEADING, underline=1, text_wrap=True)
-        self.sheet.write_url(self.row, 0, target, style, f"Sheet: {name}")
-        self.book.text(self.sheet, self.row, 1, caption, text_wrap=True)
+        style = self.book.look(font_color=HEADING, underline=1)
+        self.sheet.write_url(self.row, 0, target, style, name)
+        self.book.wrapped(self.sheet, (self.row, 1), caption, _VALUE)
         self.row += 1
         if note:
             self.across(note, font_size=9, font_color=GREY)
@@ -153,9 +161,15 @@ class _Summary:
 def _apart(columns: Sequence[doc.Column]) -> Iterator[doc.Column]:
     """Each limit of an interval gets a column, so that it is a number too."""
     for column in columns:
-        yield replace(column, interval=None)
-        for key, end in zip(column.interval or (), ("lower", "upper"), strict=False):
-            yield replace(column, key=key, header=f"{column.title}, {end} limit", interval=None)
+        if not column.interval:
+            yield column
+            continue
+        # "Rate (95% CI)" becomes "Rate", "Rate, lower 95% CI" and "Rate, upper 95% CI".
+        parts = re.fullmatch(r"(.+) \(([^()]*(?:%|CI|interval)[^()]*)\)", column.title)
+        name, limit = parts.groups() if parts else (column.title, "limit")
+        yield replace(column, header=name, interval=None)
+        for key, end in zip(column.interval, ("lower", "upper"), strict=True):
+            yield replace(column, key=key, header=f"{name}, {end} {limit}", interval=None)
 
 
 def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
@@ -168,19 +182,20 @@ def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
     total = 0
     for at, column in enumerate(columns):
         title = one_line(column.title)
-        needs = [display_width(row[at].text) + row[at].indent for row in rows]
-        words = map(display_width, title.split())
+        needs = [display_width(row[at].text) + 2 * row[at].indent for row in rows]
+        words = (display_width(word) * 9 // 8 for word in title.split())
         width = min(max([*needs, *words, min(len(title), 12)]) + 3, _WIDEST)
         total += width
         sheet.set_column(at, at, width)
         side = "right" if column.numeric else "left"
-        rules = {"top": 2, "bottom": 1, "valign": "bottom", "bold": True, "text_wrap": True}
-        book.text(sheet, 0, at, title, align=side, indent=int(side == "left"), **rules)
+        rules = {"top": 2, "bottom": 1, "valign": "bottom", "bold": True}
+        book.wrapped(sheet, (0, at), title, width, align=side, indent=int(side == "left"), **rules)
         for number, row in enumerate(rows, 1):
-            _write_cell(book, sheet, number, at, row[at])
+            _write_cell(book, sheet, number, at, row[at], width)
     sheet.freeze_panes(1, int(bool(columns) and columns[0].numeric))
     sheet.repeat_rows(0)
-    sheet.set_header("&L" + caption[:120].replace("&", "&&"))
+    if caption:
+        sheet.set_header("&L" + caption[:120].replace("&", "&&"))
     if total > 100:
         sheet.set_landscape()
         sheet.fit_to_pages(math.ceil(total / 180), 0)
@@ -188,14 +203,14 @@ def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
     return str(sheet.name)
 
 
-def _write_cell(book: _Book, sheet: Any, row: int, column: int, cell: Cell) -> None:
-    rule = {"bottom": 7, "bottom_color": GREY}
+def _write_cell(book: _Book, sheet: Any, row: int, column: int, cell: Cell, width: int) -> None:
+    rule = {"bottom": 1, "bottom_color": FAINT}
     if cell.text == MISSING:
         sheet.write_blank(row, column, None, book.look(**rule))
     elif cell.number is None:
         colour = finding_colour(cell.finding) if cell.finding else INK
-        place = {"text_wrap": True, "align": "left", "indent": 1 + min(cell.indent, 8)}
-        book.text(sheet, row, column, cell.text, font_color=colour, **place, **rule)
+        place = {"align": "left", "indent": 1 + min(cell.indent, 8)}
+        book.wrapped(sheet, (row, column), cell.text, width, font_color=colour, **place, **rule)
     elif math.isinf(cell.number):
         # A sheet has no infinity. pandas and R read this spelling as the number.
         name = "Inf" if cell.number > 0 else "-Inf"
@@ -209,7 +224,7 @@ def _figure_sheet(book: _Book, job: Job, figures: Sequence[tuple[doc.Figure, str
     sheet.set_column(0, 0, 95)
     for figure, caption in figures:
         image = job.image(figure, "png")
-        book.text(sheet, tops[-1], 0, caption, bold=True, text_wrap=True)
+        book.wrapped(sheet, (tops[-1], 0), caption, 95, bold=True)
         options = {"image_data": io.BytesIO(image.content), "description": one_line(figure.alt)}
         sheet.insert_image(tops[-1] + 1, 0, "figure.png", options)
         tops.append(tops[-1] + math.ceil(image.height * 72 / _LINE) + 3)

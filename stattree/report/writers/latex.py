@@ -13,7 +13,7 @@ from stattree.report.job import AppendixStart, Job, continued, outline
 from stattree.report.text import lines_of, pieces
 
 # A typical character's width over the type size, in Latin Modern.
-_EM = 0.56
+_EM = 0.58
 _LONGEST_WORD = 24
 _MATH = {
     "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "≈": r"\approx", "∞": r"\infty", "−": "-",
@@ -129,19 +129,19 @@ class _Writer:
             for column, width in zip(grid.columns, widths, strict=True)
         )
         titles = (self.text(c.text, w) for c, w in zip(grid.header, grid.widths, strict=True))
-        header = " & ".join(rf"\textbf{{{title}}}" for title in titles)
+        header = " & ".join(titles)
         yield rf"\tablecaption{{{self.text(caption)}}}"
         yield rf"\begingroup\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont"
         yield rf"\setlength{{\tabcolsep}}{{{0.35 * size:.2f}pt}}"
         yield rf"\begin{{longtable}}[l]{{{layout}}}"
         yield rf"\toprule {header} \\ \midrule \endhead"
-        yield r"\bottomrule \endfoot"
-        for row in grid.rows:
-            yield " & ".join(self._cell(grid, cell, at) for at, cell in enumerate(row)) + r" \\"
-        yield r"\end{longtable}\endgroup"
+        for row in grid.page_rows:
+            cells = " & ".join(self._cell(grid, cell, at) for at, cell in enumerate(row))
+            yield cells + (r" \\*" if row is grid.page_rows[-1] else r" \\")
+        yield r"\bottomrule\end{longtable}\endgroup"
 
     def _cell(self, grid: Grid, cell: Cell, at: int) -> str:
-        text = self.text(cell.text, max(grid.widths[at] * 3 // 4, 12))
+        text = self.text(cell.text, grid.room(cell, at))
         if cell.interval:
             gap = r"\newline" if grid.stacked[at] else ""
             text += rf"{gap} \quiet{{{self.text(cell.interval)}}}"

@@ -2,12 +2,14 @@
 
 import json
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from stattree.errors import import_extra
 from stattree.report import document as doc
 from stattree.report.cells import Cell, Grid, page_grids
 from stattree.report.fonts import drawable, family_of, fonts_for
+from stattree.report.formats import MISSING
 from stattree.report.job import AppendixStart, Job, continued, outline
 from stattree.report.pictures.style import TONES, finding_colour
 from stattree.report.text import lines_of, pieces
@@ -18,6 +20,7 @@ _EM = 0.5
 _LONGEST_WORD = 26
 # Tags help a screen reader, but on a huge table they take most of the time and memory.
 _MOST_TAGGED_BYTES = 200_000
+_BAND = 5
 
 
 def write(job: Job) -> bytes:
@@ -33,10 +36,11 @@ def write(job: Job) -> bytes:
     }
     data = json.dumps(content, ensure_ascii=False)
     fonts = fonts_for(data)
+    folders = sorted({Path(path).parent for path in fonts})
     sources["content.json"] = data.encode()
     pdf: bytes = typst.compile(
         sources,
-        font_paths=typst.Fonts(include_system_fonts=False, font_paths=fonts),
+        font_paths=typst.Fonts(include_system_fonts=False, font_paths=folders),
         sys_inputs={"fonts": json.dumps([family_of(path) for path in fonts])},
         pdf_tags=len(data) <= _MOST_TAGGED_BYTES,
     )
@@ -79,7 +83,7 @@ def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
         if cell.number is not None and not cell.interval:
             return cell.text
         return {
-            "text": _text(cell.text, max(grid.widths[at] * 3 // 4, 12)),
+            "text": _text(cell.text, grid.room(cell, at)),
             "interval": cell.interval,
             "stacked": grid.stacked[at],
             "margin": cell.margin,
@@ -89,13 +93,25 @@ def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
     return {
         "caption": _text(caption),
         "widths": grid.points(size * _EM),
-        # A row is kept on one page, unless some row might be taller than a page.
-        "short": all(
-            len(cell.text) < 20 * width
-            for row in grid.rows
-            for cell, width in zip(row, grid.widths, strict=True)
-        ),
         "numeric": [column.numeric for column in grid.columns],
         "header": [_text(cell.text, w) for cell, w in zip(grid.header, grid.widths, strict=True)],
-        "cells": [content(cell, at) for row in grid.rows for at, cell in enumerate(row)],
+        "cells": _banded(grid)
+        or [content(c, at) for row in grid.page_rows for at, c in enumerate(row)],
     }
+
+
+def _one_word(text: str) -> bool:
+    return text == MISSING or (text.isascii() and text.isalnum())
+
+
+def _banded(grid: Grid) -> list[str]:
+    """A long table of one-line cells as bands of rows, since each Typst cell costs much memory."""
+    if len(grid.rows) < 50 * _BAND or not all(
+        len(cell.whole) <= width and (cell.number is not None or _one_word(cell.text))
+        for row in grid.rows
+        for cell, width in zip(row, grid.widths, strict=True)
+    ):
+        return []
+    bands = (grid.rows[top : top + _BAND] for top in range(0, len(grid.rows), _BAND))
+    columns = (column for band in bands for column in zip(*band, strict=True))
+    return ["\n".join(cell.whole for cell in column) for column in columns]

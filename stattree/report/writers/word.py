@@ -129,13 +129,12 @@ def _add_table(file: Any, style: str, widths: Sequence[float], rows: Sequence[st
         table.append(parse_xml(row))
 
 
-def _row(cells: Sequence[str], widths: Sequence[float], *, header: bool = False) -> str:
+def _row(cells: Sequence[str], widths: Sequence[float], look: str = "<w:cantSplit/>") -> str:
     content = "".join(
         f'<w:tc><w:tcPr><w:tcW w:w="{int(width * _TWIPS)}" w:type="dxa"/></w:tcPr>{cell}</w:tc>'
         for cell, width in zip(cells, widths, strict=True)
     )
-    repeat = "<w:tblHeader/>" if header else ""
-    return f"<w:tr {_W}><w:trPr><w:cantSplit/>{repeat}</w:trPr>{content}</w:tr>"
+    return f"<w:tr {_W}><w:trPr>{look}</w:trPr>{content}</w:tr>"
 
 
 def _paragraph(style: str, runs: str, look: str = "") -> str:
@@ -153,7 +152,7 @@ def _add_facts(file: Any, facts: doc.Facts) -> None:
     rows = []
     for label, value in facts.items:
         runs = (_run(one_line(label), "Quiet"), _run(one_line(value)))
-        rows.append(_row([_paragraph("TableText", run) for run in runs], widths))
+        rows.append(_row([_paragraph("TableText", run) for run in runs], widths, ""))
     _add_table(file, "ReportFacts", widths, rows)
     file.add_paragraph("", "Table Note")
 
@@ -175,5 +174,7 @@ def _add_grid(file: Any, grid: Grid, size: float) -> None:
         _paragraph(style, _run(cell.text, "Strong", size), "<w:keepNext/>")
         for style, cell in zip(styles, grid.header, strict=True)
     ]
-    rows = [_row([content(cell, at) for at, cell in enumerate(row)], widths) for row in grid.rows]
-    _add_table(file, "ReportTable", widths, [_row(titles, widths, header=True), *rows])
+    rows = [_row([content(c, at) for at, c in enumerate(row)], widths) for row in grid.page_rows]
+    _add_table(
+        file, "ReportTable", widths, [_row(titles, widths, "<w:cantSplit/><w:tblHeader/>"), *rows]
+    )

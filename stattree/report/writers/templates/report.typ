@@ -28,14 +28,14 @@
 
 #let grid-of(part, size) = {
   block(sticky: true, above: 1.5em, below: 0.6em, caption(part.caption))
-  set text(size * 1pt)
+  set text(size * 1pt, top-edge: 0.66em)
   set par(leading: 0.45em)
-  set table.cell(breakable: false) if part.short
+  set table.cell(breakable: false)
   table(
     columns: part.widths.map(width => width * 1pt),
     align: part.numeric.map(numeric => if numeric { right } else { left }),
-    inset: (x: 0.4em, y: 0.5em),
-    stroke: (top: 0.3pt + faint),
+    inset: (x: 0.45em, y: 0.5em),
+    stroke: (x: none, y: 0.3pt + faint),
     table.header(
       table.hline(stroke: 0.9pt + ink),
       ..part.header.map(title => table.cell(align: bottom, strong(words(title)))),
