@@ -48,14 +48,15 @@ def check(expression: Expression) -> Expression:
 def _check_calls(expression: Expression) -> None:
     if not isinstance(expression, Call):
         return
-    for parameter, argument in _arguments(expression):
+    for parameter, argument in named_arguments(expression):
         if parameter in LIST_PARAMETERS:
-            _constants(argument)
+            constants(argument)
         else:
             _check_calls(argument)
 
 
-def _arguments(call: Call) -> list[tuple[str, Expression]]:
+def named_arguments(call: Call) -> list[tuple[str, Expression]]:
+    """Each argument of a call with the name of its parameter."""
     function = FUNCTIONS.get(call.function)
     if function is None:
         refusal = (
@@ -121,10 +122,8 @@ def _compute(expression: Expression, columns: dict[str, Vector]) -> Vector:
         return replace(operators.text(expression.value), is_constant=True)
 
     positional, named = [], {}
-    for parameter, argument in _arguments(expression):
-        value = (
-            _constants(argument) if parameter in LIST_PARAMETERS else _compute(argument, columns)
-        )
+    for parameter, argument in named_arguments(expression):
+        value = constants(argument) if parameter in LIST_PARAMETERS else _compute(argument, columns)
         if parameter == "...":
             positional.append(value)
         else:
@@ -137,7 +136,7 @@ def _compute(expression: Expression, columns: dict[str, Vector]) -> Vector:
     return replace(result, is_constant=all(v.is_constant for v in (*positional, *named.values())))
 
 
-def _constants(expression: Expression) -> Vector:
+def constants(expression: Expression) -> Vector:
     """The values of `c(...)`, `1:3` or a single constant."""
     if names := columns_of(expression):
         raise FormulaError(
@@ -146,9 +145,9 @@ def _constants(expression: Expression) -> Vector:
         )
     match expression:
         case Call("(", (inner,)):
-            return _constants(inner)
+            return constants(inner)
         case Call("c", arguments):
-            parts = operators.unify([_constants(argument) for argument in arguments])
+            parts = operators.unify([constants(argument) for argument in arguments])
             if not parts:
                 return Vector("logical", np.empty(0), is_constant=True)
             values = np.concatenate([part.values for part in parts])
@@ -162,5 +161,5 @@ def _constants(expression: Expression) -> Vector:
             steps = np.arange(int(abs(last - first) + 1e-10) + 1)
             return Vector("numeric", first + np.sign(last - first) * steps, is_constant=True)
         case Call("as.Date", (inner,)):
-            return replace(FUNCTIONS["as.Date"].apply(_constants(inner)), is_constant=True)
+            return replace(FUNCTIONS["as.Date"].apply(constants(inner)), is_constant=True)
     return _compute(expression, {})

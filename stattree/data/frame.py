@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from stattree.data.evaluation import compute, find_column, unknown_column
 from stattree.data.formula import Formula, parse_formula, response_parts
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.predictors import Predictor, describe_vector
+from stattree.data.predictors import Predictor, describe_variable
 from stattree.data.reading_log import require_settled
 from stattree.data.syntax import (
     Call,
@@ -129,7 +129,7 @@ def model_frame(
     if row_weights is not None:
         _check_weights(row_weights, kept)
     described = [
-        describe_vector(deparse(variable), variable, vector)
+        describe_variable(variable, vector, data)
         for variable, vector in zip(variables, vectors, strict=True)
     ]
     return ModelFrame(

@@ -65,7 +65,7 @@ def _option(vector: Vector | None, default: Any) -> Any:
     return vector.levels[vector.values[0]] if vector.has_levels else vector.values[0]
 
 
-def _listed(vector: Vector) -> list[str]:
+def listed_labels(vector: Vector) -> list[str]:
     vector = with_levels(vector)
     return [vector.levels[code] for code in vector.values.tolist() if code != MISSING]
 
@@ -124,7 +124,7 @@ def _factor(
         factor = as_factor(x, "the factor", drop_unused=True)
         codes, names = factor.values, list(factor.levels)
     else:
-        names, coded = _listed(levels), with_levels(x)
+        names, coded = listed_labels(levels), with_levels(x)
         if len(set(names)) < len(names):
             raise DataError("a level is listed twice.")
         positions = match_labels(coded.levels, names)
@@ -136,7 +136,7 @@ def _factor(
 def _relabel(names: list[str], labels: Vector | None) -> list[str]:
     if labels is None:
         return names
-    if len(given := _listed(labels)) != len(names):
+    if len(given := listed_labels(labels)) != len(names):
         raise DataError(f"there are {len(names)} levels but {len(given)} labels.")
     return given
 

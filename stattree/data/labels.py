@@ -54,13 +54,14 @@ def match_labels(labels: Iterable[str], levels: Sequence[str]) -> NDArray[np.int
         position = positions.get(label)
         if position is None:
             if by_meaning is None:
-                by_meaning = {_meaning(level): code for level, code in positions.items()}
-            position = by_meaning.get(_meaning(label), UNSEEN)
+                by_meaning = {meaning(level): code for level, code in positions.items()}
+            position = by_meaning.get(meaning(label), UNSEEN)
         found.append(position)
     return np.array(found, dtype=np.int32)
 
 
-def _meaning(label: str) -> object:
+def meaning(label: str) -> object:
+    """What the spellings of one level share: a Decimal for a number, else text."""
     if label in TRUTH:
         return label.upper()
     return Decimal(label) if _NUMBER_SPELLING.fullmatch(label) else label

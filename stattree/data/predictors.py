@@ -1,7 +1,7 @@
 """What a model remembers about each predictor, so that new data is read the same way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -13,19 +13,18 @@ from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.operators import read_number
 from stattree.data.parser import parse_expression
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Expression, columns_of, r_source
+from stattree.data.syntax import Column, Expression, columns_of, deparse, r_source
 from stattree.data.vectors import (
     Vector,
     as_factor,
     as_time,
     count_rows,
     describe_kind,
-    from_series,
     with_levels,
 )
 from stattree.errors import DataError, FormulaError, ModelError
 
-__all__ = ["MISSING", "UNSEEN", "Predictor", "PredictorKind", "describe_column", "describe_vector"]
+__all__ = ["MISSING", "UNSEEN", "Predictor", "PredictorKind", "describe_variable"]
 
 PredictorKind = Literal["numeric", "logical", "date", "datetime", "factor", "ordered"]
 
@@ -38,6 +37,8 @@ class Predictor:
     expression: Expression
     kind: PredictorKind
     levels: tuple[str, ...] = ()
+    column_kinds: tuple[str, ...] = field(default=(), compare=False)
+    """For a computed variable, the type of each column that it read, if known. SQL needs them."""
 
     @property
     def is_factor(self) -> bool:
@@ -50,6 +51,7 @@ class Predictor:
             "expression": r_source(self.expression),
             "kind": self.kind,
             "levels": list(self.levels),
+            "column_kinds": list(self.column_kinds),
         }
 
     @classmethod
@@ -61,11 +63,12 @@ class Predictor:
                 "expression": str(text),
                 "kind": kind,
                 "levels": [*levels],
+                "column_kinds": [*kinds],
             } if kind in get_args(PredictorKind) and all(
-                isinstance(level, str) for level in levels
+                isinstance(level, str) for level in (*levels, *kinds)
             ):
                 try:
-                    return cls(name, parse_expression(text), kind, tuple(levels))
+                    return cls(name, parse_expression(text), kind, tuple(levels), tuple(kinds))
                 except FormulaError as error:
                     raise ModelError(f"The saved predictor {name!r} is unusable. {error}") from None
         raise ModelError("A saved predictor needs a name, an expression, a known kind and levels.")
@@ -112,21 +115,17 @@ class Predictor:
         return codes
 
 
-def describe_column(
-    name: str, expression: Expression, series: "pd.Series[Any]"
+def describe_variable(
+    expression: Expression, vector: Vector, frame: pd.DataFrame
 ) -> tuple[Predictor, NDArray[Any]]:
-    """Type the values of a variable, and encode them as `Predictor.encode` would."""
-    return describe_vector(name, expression, from_series(series))
-
-
-def describe_vector(
-    name: str, expression: Expression, vector: Vector
-) -> tuple[Predictor, NDArray[Any]]:
-    """`describe_column` for values that are already typed."""
+    """Describe a variable whose values in `frame` are `vector`, and encode those values."""
+    name = deparse(expression)
+    read = () if isinstance(expression, Column) else columns_of(expression)
+    kinds = tuple(compute(Column(column), frame).kind for column in read)
     if vector.has_levels:
         vector = as_factor(vector, name)
     assert vector.kind != "text"
-    return Predictor(name, expression, vector.kind, vector.levels), vector.values
+    return Predictor(name, expression, vector.kind, vector.levels, kinds), vector.values
 
 
 def _some(levels: list[str]) -> str:

@@ -87,7 +87,7 @@ def labelled(kind: Kind, codes: NDArray[Any], labels: Iterable[str]) -> Vector:
 
 
 def from_series(series: "pd.Series[Any]") -> Vector:
-    """Type a column. Plain float64 values are not copied."""
+    """Type a column. Contiguous float64 values are not copied."""
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Kind = "ordered" if dtype.ordered else "factor"
@@ -95,7 +95,8 @@ def from_series(series: "pd.Series[Any]") -> Vector:
         return labelled(kind, codes, map(label_of, dtype.categories.tolist()))
     if dtype.kind in "fiub":
         if isinstance(dtype, np.dtype):
-            values = np.asarray(series.values, dtype=np.float64)
+            # `take` copies the whole of a strided column on every call.
+            values = np.ascontiguousarray(series.values, dtype=np.float64)
         else:
             values = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Vector("logical" if dtype.kind == "b" else "numeric", values, (), dtype.kind in "iu")
@@ -136,7 +137,7 @@ def _from_cells(cells: ExtensionArray) -> Vector:
 
 def _from_times(times: pd.DatetimeIndex) -> Vector:
     """pandas has one type for both: times with no zone that are all midnight are dates."""
-    stamps = times.values
+    stamps = (times if times.tz is None else times.tz_convert(None)).values
     seconds = (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     days = seconds / SECONDS_A_DAY
     if times.tz is None and not (np.floor(days) < days).any():

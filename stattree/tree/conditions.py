@@ -38,15 +38,16 @@ class Wording:
         return [quote_level(level) for level in self.predictor.levels]
 
     def bound(self, cut: float, under: float, over: float) -> Bound:
-        """The shortest cut that is above `under` and not above `over`, and nearest to `cut`."""
+        """A cut as `shortest_cut` chooses it, or the roundest date or time in the same range."""
         kind = self.predictor.kind
         if kind in ("date", "datetime") and math.isfinite(cut):
             return _moment(cut, under, over, SECONDS_A_DAY if kind == "date" else 1)
-        value = _shortest(cut, under, over) + 0.0
+        value = shortest_cut(cut, under, over) + 0.0
         return Bound(value, repr(value).removesuffix(".0").replace("inf", "Inf"))
 
 
-def _shortest(cut: float, under: float, over: float) -> float:
+def shortest_cut(cut: float, under: float, over: float) -> float:
+    """The shortest number that is above `under` and not above `over`, and nearest to `cut`."""
     if cut == 0 or math.isinf(cut):
         return cut
     magnitude = math.floor(math.log10(abs(cut)))

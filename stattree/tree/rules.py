@@ -239,7 +239,7 @@ class _Observed(_Possible):
             return wording
         values = self.values[variable] = predictor.encode(self.frame).take(self.order)
         self.codes[variable] = -np.isnan(values).astype(np.int8)
-        if predictor.kind == "logical" and np.isin(values[~np.isnan(values)], (0, 1)).all():
+        if compute(predictor.expression, self.frame).kind == "logical":
             self.flags.add(variable)
         return Wording(predictor)
 

@@ -65,3 +65,14 @@ def random_tree(data, seed, formula=FORMULA, depth=4, surrogates=3):
 
     control = Control(usesurrogate=int(rng.choice([0, 1, 2, 2])))
     return Tree("anova", frame.predictors, tuple(grow(1)), control=control)
+
+
+def tree_of(data, splits, formula="y ~ ."):
+    """A tree from each inner node's splits. Left children are the larger ones."""
+
+    def grow(number):
+        primary, *surrogates = splits.get(number, [None])
+        node = Node(number, 2 - number % 2, 1, 0, 0, primary=primary, surrogates=tuple(surrogates))
+        return [node, *grow(2 * number), *grow(2 * number + 1)] if primary else [node]
+
+    return Tree("anova", model_frame(formula, data.assign(y=0)).predictors, tuple(grow(1)))

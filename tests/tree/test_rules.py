@@ -4,10 +4,9 @@ import pytest
 
 from stattree.data.expressions import select
 from stattree.data.frame import model_frame
-from stattree.tree.model import Tree
-from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split, lineage
+from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Split, lineage
 from stattree.tree.rules import edge_labels, exact_rules, node_rules, short_rules
-from tests.tree.random_trees import awkward_data, random_tree
+from tests.tree.random_trees import awkward_data, random_tree, tree_of
 
 
 def assert_exact(tree, rules, data):
@@ -16,17 +15,6 @@ def assert_exact(tree, rules, data):
     for number, rule in rules.items():
         is_below = np.array([number in lineage(node.number) for node in tree.nodes])
         assert (select(rule, data) == is_below[where]).all(), rule
-
-
-def build(data, splits):
-    """A tree from each inner node's splits. Left children are the larger ones."""
-
-    def grow(number):
-        primary, *surrogates = splits.get(number, [None])
-        node = Node(number, 2 - number % 2, 1, 0, 0, primary=primary, surrogates=tuple(surrogates))
-        return [node, *grow(2 * number), *grow(2 * number + 1)] if primary else [node]
-
-    return Tree("anova", model_frame("y ~ .", data.assign(y=0)).predictors, tuple(grow(1)))
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -54,14 +42,14 @@ def test_rules_cover_levels_that_the_fit_never_saw(seed):
 def test_a_long_chain_of_surrogates_stays_within_the_nesting_limit():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(300, 60))).mask(rng.random((300, 60)) < 0.96)
-    tree = build(data, {1: [Split(variable, 0.0) for variable in range(60)]})
+    tree = tree_of(data, {1: [Split(variable, 0.0) for variable in range(60)]})
     assert_exact(tree, tree.rules(data), data)
     assert_exact(tree, tree.rules(), data)
 
 
 def test_a_repeated_variable_is_merged():
     data = pd.DataFrame({"age": range(18, 70)})
-    tree = build(data, {1: [Split(0, 39.5)], 2: [Split(0, 24.5)]})
+    tree = tree_of(data, {1: [Split(0, 39.5)], 2: [Split(0, 24.5)]})
     assert exact_rules(tree, data) == {
         1: "all rows", 2: "age < 40", 4: "age < 25", 5: "25 ≤ age < 40", 3: "age ≥ 40",
     }  # fmt: skip
@@ -85,7 +73,7 @@ def test_a_repeated_variable_is_merged():
 def test_cuts_are_as_short_as_the_rows_allow(under, over, shown):
     data = pd.DataFrame({"x": [under, over]})
     cut = model_frame("y ~ x", data.assign(y=0)).columns[0].mean()
-    assert build(data, {1: [Split(0, float(cut))]}).rules(data)[2] == f"x < {shown}"
+    assert tree_of(data, {1: [Split(0, float(cut))]}).rules(data)[2] == f"x < {shown}"
 
 
 def test_only_levels_that_reach_the_node_are_named():
@@ -94,7 +82,7 @@ def test_only_levels_that_reach_the_node_are_named():
         1: [Split(0, sides=(LEFT, LEFT, LEFT, RIGHT))],
         2: [Split(0, sides=(LEFT, RIGHT, RIGHT, RIGHT))],
     }
-    tree = build(data, splits)
+    tree = tree_of(data, splits)
     assert tree.rules()[5] == tree.rules(data)[5] == "g in {2, 3}"
 
 
@@ -103,7 +91,7 @@ def test_gaps_are_named_where_they_occur():
         {"age": [20, 30, None, None, 20], "new": [True, False, True, False, False]}
     ).assign(region=list("NSNSN"))
     splits = {1: [Split(0, 25.0), Split(1, 0.5, RIGHT)], 2: [Split(1, 0.5)]}
-    tree = build(data, splits)
+    tree = tree_of(data, splits)
     assert tree.rules(data)[2] == "age < 30 or (age is missing and new = true)"
     assert tree.rules(data)[4] == "age < 30 and new = false"
     assert short_rules(tree, data)[2] == "age < 30 (or some missing)"
@@ -113,12 +101,12 @@ def test_gaps_are_named_where_they_occur():
 
 def test_short_rules_cut_long_lists_of_levels():
     data = pd.DataFrame({"town": [f"town {k:03}" for k in range(200)]})
-    tree = build(data, {1: [Split(0, sides=(LEFT,) * 198 + (RIGHT, NOWHERE))]})
+    tree = tree_of(data, {1: [Split(0, sides=(LEFT,) * 198 + (RIGHT, NOWHERE))]})
     listed = "town 000, town 001, town 002, town 003, town 004 and 194 more"
     assert short_rules(tree, data)[2] == f"town in {{{listed}}}"
 
 
 def test_short_rules_without_data_mark_gaps_only_if_the_fit_met_some():
     data = pd.DataFrame({"x": [1, 2]})
-    assert short_rules(build(data, {1: [Split(0, 1.5, count=1)]}))[2] == "x < 1.5"
-    assert short_rules(build(data, {1: [Split(0, 1.5, count=0)]}))[2] == "x < 1.5 (or missing)"
+    assert short_rules(tree_of(data, {1: [Split(0, 1.5, count=1)]}))[2] == "x < 1.5"
+    assert short_rules(tree_of(data, {1: [Split(0, 1.5, count=0)]}))[2] == "x < 1.5 (or missing)"

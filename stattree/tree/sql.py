@@ -1,0 +1,173 @@
+"""A tree as one SQL expression that sends each row where `Tree.apply` does."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from stattree.data.syntax import Column, Expression, columns_of
+from stattree.errors import StattreeError, import_extra
+from stattree.stats.arguments import choice
+from stattree.stats.events import resolve_event
+from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
+from stattree.tree.routing import deciding_splits, last_resort
+
+import_extra("sqlglot", "sql", "Writing SQL")
+
+from sqlglot import exp  # noqa: E402
+
+from stattree.tree.sql_formulas import Translator  # noqa: E402
+from stattree.tree.sql_values import Engine, Sql, Value, choose, either, fill, number  # noqa: E402
+
+if TYPE_CHECKING:
+    from stattree.tree.model import Tree
+
+
+def to_sql(
+    tree: "Tree", dialect: str, type: str = "node", *, event: Any = None, unseen: str = "null"
+) -> str:
+    """The text of `tree_expression`."""
+    try:
+        expression = tree_expression(tree, dialect, type, event=event, unseen=unseen)
+        return expression.sql(Engine(dialect).name, copy=False)
+    except RecursionError:
+        raise StattreeError("The tree is too deep for one SQL expression. Prune it.") from None
+
+
+def tree_expression(
+    tree: "Tree",
+    dialect: str,
+    type: str = "node",
+    *,
+    event: Any = None,
+    unseen: str = "null",
+    kinds: Mapping[str, str] | None = None,
+) -> Sql:
+    """Each row's node number, or its prediction: "vector", "class", or "prob" of the `event`.
+
+    SQL cannot raise an error for a level that the fit never saw. Such a row gets NULL or, with
+    `unseen="gap"`, goes where `locate(unseen="code")` sends it. `kinds` is as in
+    `formula_expression`.
+    """
+    allowed = ("node", "vector", "class", "prob") if tree.method == "class" else ("node", "vector")
+    if type not in allowed:
+        raise StattreeError(
+            f"The SQL of a tree of method {tree.method} gives {', '.join(allowed)}, not {type!r}."
+        )
+    writer = _Writer(tree, Engine(dialect), kinds or {})
+    routing = writer.below(tree.nodes[0], _answers(tree, writer.engine, type, event))
+    if choice(unseen, ("null", "gap"), "unseen") == "gap":
+        return routing
+    tests = unseen_levels(tree, dialect, kinds).values()
+    return choose([(test, exp.Null()) for test in tests], routing)
+
+
+def unseen_levels(
+    tree: "Tree", dialect: str, kinds: Mapping[str, str] | None = None
+) -> dict[str, Sql]:
+    """For each factor that routes rows, a test of whether a row has a level new to the tree."""
+    writer = _Writer(tree, Engine(dialect), kinds or {})
+    splits = (s for node in tree.nodes for s in deciding_splits(node, tree.control.usesurrogate))
+    tests = {}
+    for variable in sorted({split.variable for split in splits if split.sides is not None}):
+        predictor, value = tree.predictors[variable], writer.value(variable)
+        known, gap = writer.engine.among(value, predictor.levels), writer.engine.is_missing(value)
+        tests[predictor.name] = fill("CASE WHEN :x THEN FALSE ELSE NOT :gap END", x=known, gap=gap)
+    return tests
+
+
+def formula_expression(expression: Expression, dialect: str, kinds: Mapping[str, str]) -> Value:
+    """A variable of a formula, or a parsed rule, as `.sql` and its `.kind`.
+
+    `kinds` gives each column's type as `compute(Column(name), frame).kind` does. A gap or NaN is
+    NULL, a number a double, a date its days and a time its seconds since 1970.
+    """
+    return Translator(Engine(dialect), kinds).value(expression)
+
+
+def _answers(tree: "Tree", engine: Engine, type: str, event: Any) -> dict[int, Sql]:
+    if type == "node":
+        return {node.number: exp.Literal.number(node.number) for node in tree.nodes}
+    if type == "vector":
+        return {node.number: number(node.value) for node in tree.nodes}
+    labels, count = tree.labels or tree.classes, tree.n_classes
+    if type == "class":
+        spelt = [engine.text(x) if isinstance(x, str) else exp.convert(x) for x in labels]
+        return {node.number: spelt[int(node.value) - 1].copy() for node in tree.nodes}
+    if event is None and count > 2:
+        raise StattreeError(f"With {count} classes, say whose probability you want with event=.")
+    weights = tree.nodes[0].details[1 : 1 + count]
+    place = labels.index(resolve_event(event, labels[:count], weights))
+    return {node.number: number(node.details[1 + count + place]) for node in tree.nodes}
+
+
+class _Writer:
+    def __init__(self, tree: "Tree", engine: Engine, kinds: Mapping[str, str]) -> None:
+        self.tree, self.engine = tree, engine
+        known = {p.name: p.kind for p in tree.inputs} | {
+            name: kind
+            for predictor in tree.predictors
+            for name, kind in zip(
+                columns_of(predictor.expression),
+                [predictor.kind]
+                if isinstance(predictor.expression, Column)
+                else predictor.column_kinds,
+                strict=False,
+            )
+        }
+        self.translator = Translator(engine, known | dict(kinds))
+        self.value = cache(self._value)
+
+    def _value(self, variable: int) -> Value:
+        return self.translator.value(self.tree.predictors[variable].expression)
+
+    def below(self, node: Node, answers: dict[int, Sql]) -> Sql:
+        """The answer for a row that has reached a node. Each subtree is written once."""
+        if node.is_leaf:
+            return answers[node.number]
+        nodes, usesurrogate = self.tree.by_number, self.tree.control.usesurrogate
+        outcomes = {
+            LEFT: self.below(nodes[2 * node.number], answers),
+            RIGHT: self.below(nodes[2 * node.number + 1], answers),
+            NOWHERE: answers[node.number],
+        }
+        splits, rest = deciding_splits(node, usesurrogate), last_resort(node, nodes, usesurrogate)
+        tests = [(split, side) for split in splits for side in (LEFT, RIGHT)]
+        # The last split need not ask about the side that the remaining rows take anyway.
+        tests = [(split, side) for split, side in tests if split is not splits[-1] or side != rest]
+        if len(splits) == 1:
+            return choose(
+                [(self.test(s, side), outcomes[side]) for s, side in tests], outcomes[rest]
+            )
+        branches = [(self.test(split, side), exp.Literal.number(side)) for split, side in tests]
+        asked = (LEFT, RIGHT) if rest == NOWHERE else (-rest,)
+        case = choose(
+            [(exp.Literal.number(side), outcomes[side]) for side in asked], outcomes[rest]
+        )
+        case.set("this", choose(branches, exp.Literal.number(rest)))
+        return case
+
+    def test(self, split: Split, side: int) -> Sql:
+        """Whether a split sends a row to one side."""
+        predictor, value = self.tree.predictors[split.variable], self.value(split.variable)
+        tests = [self.engine.is_missing(value)] if split.missing == side else []
+        if split.sides is None:
+            x, cut = self._operands(split)
+            return either(
+                [(exp.LT if side == split.below else exp.GTE)(this=x, expression=cut), *tests]
+            )
+        levels = [
+            level for level, to in zip(predictor.levels, split.sides, strict=True) if to == side
+        ]
+        return either(
+            ([self.engine.among(value, levels, predictor.levels)] if levels else []) + tests
+        )
+
+    def _operands(self, split: Split) -> tuple[Sql, Sql]:
+        predictor, engine = self.tree.predictors[split.variable], self.engine
+        value = self.value(split.variable)
+        if predictor.kind in ("date", "datetime"):
+            if isinstance(predictor.expression, Column) and engine.name != "sqlite":
+                column = engine.timestamp(engine.name_of(predictor.expression.name), value.kind)
+                return column, engine.moment(split.cut, predictor.kind)
+            value = self.translator.in_unit(value, predictor.kind)
+        return engine.as_number(value).copy(), number(split.cut)

@@ -1,0 +1,188 @@
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import sqlglot
+
+import stattree as st
+from stattree.data.evaluation import compute
+from stattree.data.expressions import Column, parse_expression, parse_rule, select
+from stattree.tree.nodes import LEFT, RIGHT, Split
+from stattree.tree.sql import formula_expression, to_sql
+from tests.tree.random_trees import awkward_data, random_tree, tree_of
+
+
+class Table:
+    """Rows in a Parquet file that an engine reads. Every other gap in a float is NaN, not NULL."""
+
+    def __init__(self, dialect, session, path):
+        self.dialect, self.session, self.path = dialect, session, str(path)
+
+    def __call__(self, data, expressions):
+        columns = {name: pa.array(data[name]) for name in data} | {"row": np.arange(len(data))}
+        for name in data.select_dtypes("floating"):
+            values = data[name].to_numpy()
+            columns[name] = pa.array(values, mask=np.isnan(values) & (columns["row"] % 2 == 0))
+        pq.write_table(pa.table(columns), self.path, coerce_timestamps="us")
+        query = f"SELECT {', '.join(expressions)} FROM policies ORDER BY row"
+        if self.dialect == "spark":
+            self.session.read.parquet(self.path).createOrReplaceTempView("policies")
+            rows = self.session.sql(query).collect()
+        else:
+            self.session.read_parquet(self.path).create_view("policies")
+            rows = self.session.sql(query).fetchall()
+        return [list(column) for column in zip(*rows, strict=True)]
+
+
+@pytest.fixture(params=["duckdb", "spark"])
+def run(request, tmp_path):
+    session = request.getfixturevalue("duck" if request.param == "duckdb" else "spark")
+    return Table(request.param, session, tmp_path / "policies.parquet")
+
+
+def test_routing_equals_apply(run):
+    data = awkward_data(0, size=400, gaps=0.25)
+    trees = [
+        random_tree(data, seed, depth=3) for seed in range(20 if run.dialect == "duckdb" else 5)
+    ]
+    found = run(data, [tree.to_sql(run.dialect) for tree in trees])
+    assert found == [tree.apply(data).tolist() for tree in trees]
+
+
+def test_routing_equals_apply_in_sqlite():
+    data = awkward_data(1).astype({"code": "Int64", "single.precision": float})
+    with closing(sqlite3.connect(":memory:")) as connection:
+        data.to_sql("policies", connection)
+        for tree in (random_tree(data, seed, "y ~ .", depth=3) for seed in range(10)):
+            rows = connection.execute(f"SELECT {tree.to_sql('sqlite')} FROM policies").fetchall()
+            assert [number for (number,) in rows] == tree.apply(data).tolist()
+
+
+def test_cuts_keep_every_bit(run):
+    cuts = [0.1 + 0.2, 1 / 3, -123456.78901234567, 1e-300, 2.0**53, float(np.float32(0.1))]
+    data = pd.DataFrame({"x": [*cuts, *np.nextafter(cuts, np.inf), *np.nextafter(cuts, -np.inf)]})
+    found = run(data, [tree_of(data, {1: [Split(0, cut)]}).to_sql(run.dialect) for cut in cuts])
+    assert found == [[2 if x < cut else 3 for x in data.x] for cut in cuts]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1.0, 100000.0, 2e7, np.nan],
+        [5.0, 5.0, 5.0, np.nan],
+        np.array([0.1, 1 / 3, 0.7, np.nan], np.float32),
+        pd.array([True, False, None], "boolean"),
+        pd.to_datetime(["2024-01-01", "2024-02-01", None]),
+        ["a\0b", "a", "${env:HOME}", "'); --", "\\", None],
+    ],
+)
+def test_a_factor_may_be_held_in_any_type(run, values):
+    data = pd.DataFrame({"x": values, "other": 1})
+    sides = (RIGHT, LEFT, RIGHT, LEFT, RIGHT)[: data.x.nunique()]
+    trees = [
+        tree_of(data, {1: [Split(0, sides=sides)]}, "y ~ factor(x)"),
+        tree_of(data.astype("category"), {1: [Split(0, sides=sides)]}),
+    ]
+    found = run(data, [tree.to_sql(run.dialect) for tree in trees])
+    assert found == [tree.apply(data).tolist() for tree in trees]
+
+
+def test_a_new_level_gives_null_or_goes_as_a_gap_does(run):
+    tree = tree_of(pd.DataFrame({"g": ["a", "b"]}), {1: [Split(0, sides=(RIGHT, LEFT))]})
+    both = [tree.to_sql(run.dialect), to_sql(tree, run.dialect, unseen="gap")]
+    data = pd.DataFrame({"g": ["a", "b", "z", None]})
+    assert run(data, both) == [[3, 2, None, 2], [3, 2, 2, 2]]
+
+
+def test_times_with_a_zone_do_not_depend_on_the_duckdb_session(duck, tmp_path):
+    data = pd.DataFrame({"t": pd.date_range("2024-03-01", periods=24, freq="h", tz="Asia/Tokyo")})
+    tree = tree_of(data, {1: [Split(0, data.t[10].timestamp())]})
+    with duck.cursor() as session:
+        session.execute("SET TimeZone = 'America/New_York'")
+        found = Table("duckdb", session, tmp_path / "t.parquet")(data, [tree.to_sql("duckdb")])
+    assert found == [[2] * 10 + [3] * 14]
+
+
+def test_predictions(run):
+    data = pd.DataFrame({"x": range(60), "y": ["it's"] * 35 + ["no", "no", "no", "it's", "no"] * 5})
+    tree = st.rpart("y ~ x", data, xval=0)
+    types = ("class", "prob", "vector")
+    found = run(data, [tree.to_sql(run.dialect, type) for type in types])
+    assert found[0] == tree.predict(data, "class").tolist()
+    assert found[1] == tree.predict(data, "prob")["no"].tolist()
+    assert found[2] == tree.predict(data, "vector").tolist()
+
+
+VARIABLES = """a + b; a - b; a * b; a / b; a^2; a^b; -a; a %% b; a %/% 2; abs(a); sign(a); sqrt(a)
+exp(a); expm1(a); log(a); log(a, 10); log(a, 3); log2(a); log10(a); log1p(a); floor(a); ceiling(a)
+trunc(a); round(a); round(a, 1); sin(a); cos(a); tan(a); asin(a); acos(a); atan(a); tanh(a)
+as.integer(a); as.numeric(flag); as.logical(a); pmin(a, b, 2); pmax(a, b, na.rm = TRUE); is.na(a)
+is.na(g); is.finite(a); is.infinite(a); a > b & flag; a == b | !flag; xor(flag, a > 0); flag + 1
+g == "x"; "y" != g; g %in% c("x", NA); a %in% c(1, 2.5); ifelse(flag, a, NA); as.numeric(digits)
+ifelse(g == "x", "one", g); cut(a, c(-1, 0, 2.5, Inf)); factor(g, c("y", "x"), c("Y", "X"))
+cut(a, c(-1, 1, 7), right = FALSE, include.lowest = TRUE); cut(a, c(0, 1, 7), labels = FALSE)
+end - start; start + 30; as.numeric(start); as.Date(end); start > as.Date("2024-01-05")
+start <= "2024-01-05"; pmin(start, end); start %in% as.Date(c("2024-01-02", "2024-01-09"))"""
+
+
+def test_formula_variables_have_the_values_that_they_have_in_memory(run):
+    numbers = [-np.inf, -2.5, -1, 0, 0.15, 0.25, 1, 2.5, 7, 1e20, np.inf, np.nan]
+    data = pd.MultiIndex.from_product([numbers, [-3, 0, 0.5, 1, np.nan]], names=["a", "b"])
+    data = data.to_frame(index=False).assign(
+        flag=pd.array(np.resize([True, False, None], 60), "boolean"),
+        g=np.resize(["x", "y", "z", None], 60),
+        digits=np.resize(["1.5", "word", None], 60),
+        start=pd.date_range("2024-01-01", periods=60),
+        end=pd.date_range("2024-01-20", periods=60, freq="7h"),
+    )
+    kinds = {name: compute(Column(name), data).kind for name in data}
+    texts = VARIABLES.replace("\n", ";").split(";")
+    values = [formula_expression(parse_expression(text), run.dialect, kinds) for text in texts]
+    found = run(data, [value.sql.sql(run.dialect) for value in values])
+    for text, column in zip(texts, found, strict=True):
+        vector = compute(parse_expression(text), data)
+        if vector.has_levels:
+            assert column == [(*vector.levels, None)[code] for code in vector.values], text
+        else:
+            assert [x is None for x in column] == vector.missing.tolist(), text
+            np.testing.assert_allclose(np.array(column, float), vector.values, 1e-14, err_msg=text)
+
+
+def test_exact_rules_select_the_same_rows_in_sql(duck, tmp_path):
+    data = awkward_data(3).drop(columns='it\'s "odd" `x`')
+    kinds = {name: compute(Column(name), data).kind for name in data}
+    rules = list(random_tree(data, 3, depth=3).rules(data).values())
+    tests = [formula_expression(parse_rule(rule), "duckdb", kinds).sql for rule in rules]
+    found = Table("duckdb", duck, tmp_path / "t.parquet")(data, [t.sql("duckdb") for t in tests])
+    assert [list(map(bool, column)) for column in found] == [
+        select(r, data).tolist() for r in rules
+    ]
+
+
+@pytest.mark.parametrize("dialect", ["postgres", "bigquery", "snowflake", "databricks", "mysql"])
+def test_other_dialects_get_sql_that_parses(dialect):
+    data = pd.DataFrame({"x y": [1, 2], "g": ["it's", "b"]})
+    tree = tree_of(data, {1: [Split(0, 1.5), Split(1, sides=(LEFT, RIGHT))]})
+    columns = sqlglot.parse_one(tree.to_sql(dialect), dialect).find_all(sqlglot.exp.Column)
+    assert {column.name for column in columns} == {"x y", "g"}
+
+
+def test_refusals_name_their_cause():
+    data = pd.DataFrame({"${x}": [1, 2], "g": pd.Categorical(["a", "b"])})
+    tree = tree_of(data, {1: [Split(0, 1.5)]})
+    with pytest.raises(st.StattreeError, match="not an SQL dialect"):
+        tree.to_sql("excel")
+    with pytest.raises(st.StattreeError, match="gives node, vector, not 'class'"):
+        tree.to_sql("duckdb", "class")
+    with pytest.raises(st.StattreeError, match="cannot safely name"):
+        tree.to_sql("spark")
+    with pytest.raises(st.StattreeError, match=r"as.numeric\(g\) has no translation"):
+        tree_of(data, {1: [Split(0, 1.5)]}, "y ~ as.numeric(g)").to_sql("duckdb")
+    nested = replace(tree.predictors[0], expression=parse_expression("log(" * 60 + "x" + ")" * 60))
+    with pytest.raises(st.StattreeError, match="nested too deeply"):
+        replace(tree, predictors=(nested,)).to_sql("duckdb")
