@@ -57,7 +57,7 @@ def parse_r_file(content: bytes, name: str, encoding: str | None) -> dict[str, R
 def _native_encoding(stream: RStream) -> str:
     """R before 3.6, and R in the C locale, do not say how their text is encoded."""
     if stream.native_encoding in ("", "ANSI_X3.4-1968", "US-ASCII"):
-        return guess_encoding(b"\n".join(stream.unmarked)) or "utf-8"
+        return guess_encoding(b"\n".join(stream.unmarked))
     return codecs.lookup(stream.native_encoding).name
 
 

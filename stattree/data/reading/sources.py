@@ -11,11 +11,14 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from stattree.errors import DataError
 
 Source = str | os.PathLike[str] | IO[Any]
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
+_SAMPLE_BYTES = 50_000
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -73,12 +76,15 @@ def _unpack(content: bytes, name: str) -> bytes:
         return archive.read(members[0])
 
 
-def guess_encoding(content: bytes) -> str | None:
+def guess_encoding(content: bytes) -> str:
     """Which of the encodings that spreadsheets write this text is in."""
-    if content.isascii():
+    if content.isascii() and b"\0" not in content[:4]:
         return "utf-8"
     import chardet
 
-    return chardet.detect(
-        content, include_encodings=_ENCODINGS, max_bytes=len(content), compat_names=False
-    )["encoding"]
+    # Lines of plain ASCII say nothing, and a long file may start with millions of them.
+    telling = int(np.argmax(np.frombuffer(content, np.uint8) > 127))
+    start = content.rfind(b"\n", 0, telling) + 1
+    sample = content[start : start + _SAMPLE_BYTES]
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"

@@ -1,0 +1,54 @@
+"""One sheet of an Excel or OpenDocument workbook, as a grid of text."""
+
+import io
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from stattree.data.labels import label_of
+from stattree.data.reading.grid import HEAD_ROWS, Grid, fill_grid, start_grid
+from stattree.data.reading.options import Options, option
+from stattree.errors import DataError
+
+
+def read_workbook(content: bytes, source: str, options: Options) -> Grid:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        name = _choose_sheet(book, source, options.sheet)
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise DataError(f"{source} cannot be opened as a workbook: {error}.") from error
+    head = [list(map(_text, row)) for row in rows[: HEAD_ROWS + (options.skip or 0)]]
+    grid, start = start_grid(head, f"{source}, sheet {name}", options)
+    fill_grid(grid, (list(map(_text, row)) for row in rows[start:]), start, options)
+    grid.native = {
+        index
+        for index in range(len(grid.names))
+        if any(isinstance(row[index], float) and row[index] % 1 for row in rows)
+    }
+    return grid
+
+
+def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | int | None) -> str:
+    names = book.sheet_names
+    if wanted is None:
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        for name in shown[:-1]:
+            sheet = book.get_sheet_by_name(name)
+            if sheet.width > 1 and sheet.height > 1:
+                return name
+        return (shown or names)[-1]
+    if str(wanted) in names:
+        return str(wanted)
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise DataError(
+        f"{source} has no sheet {wanted!r}. It has {', '.join(map(repr, names))}: give a name, "
+        f"as in {option('sheet', names[0])}, or a position counted from 1."
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return label_of(cell)
