@@ -224,3 +224,11 @@ def test_one_bad_path_writes_nothing(numbers, tmp_path, name, message):
     with pytest.raises(StattreeError, match=message):
         numbers.save(tmp_path / "good.html", tmp_path / name)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_long_pdf_table_keeps_each_row_on_one_line(tmp_path):
+    data = pd.DataFrame({"node": range(300), "n": range(700, 1000)})
+    pages = pypdf.PdfReader(saved(of_table(data), tmp_path, "pdf")).pages
+    text = "\n".join(page.extract_text(extraction_mode="layout") for page in pages)
+    rows = re.findall(r"^ *(\d+) +(\d+) *$", text, re.MULTILINE)
+    assert rows == [(str(i), str(i + 700)) for i in range(300)]

@@ -67,7 +67,7 @@ def _write_counts(ax: Axes, table: np.ndarray, shares: np.ndarray, cell: float) 
     for (row, column), count in np.ndenumerate(table):
         text = format_number(float(count), "count", 0 if whole else 1)
         if cell > 36 and np.isfinite(shares[row, column]):
-            text += f"\n{format_number(shares[row, column], 'percent')}"
+            text += f"\n{format_number(float(shares[row, column]), 'percent')}"
             text += " of row" if cell > 66 else ""
         colour = "white" if shares[row, column] > 0.6 else INK
         style.write(ax, column, row, text, min(size, 8), ha="center", va="center", color=colour)

@@ -44,6 +44,7 @@ def write(job: Job) -> bytes:
             figures.append((block, caption))
         else:
             summary.add(block)
+    summary.row += 1
     if not _holds_table(job):
         whole = doc.Table(flat(job.table), name="All columns")
         summary.link(_table_sheet(book, whole, ""), "The whole table", "")
@@ -101,7 +102,9 @@ class _Book:
         self.text(sheet, *at, text, text_wrap=True, **look)
         scale = max(look.get("font_size", 11) / 11, 1)
         room = (width - 1.5 * look.get("indent", 0)) / scale / (1.1 if "bold" in look else 1)
-        height = min(len(wrap(text[:4000], max(room - 1, 1))) * _LINE * scale, _TALLEST)
+        # Japanese fonts have taller lines.
+        line = _LINE * scale * (1.25 if display_width(text) > len(text) else 1)
+        height = min(len(wrap(text[:4000], max(room - 1, 1))) * line, _TALLEST)
         if height > self.heights.get((sheet.name, at[0]), _LINE):
             self.heights[sheet.name, at[0]] = height
             sheet.set_row(at[0], height)

@@ -143,7 +143,7 @@ class _Writer:
     def _cell(self, grid: Grid, cell: Cell, at: int) -> str:
         text = self.text(cell.text, grid.room(cell, at))
         if cell.interval:
-            gap = r"\newline" if grid.stacked[at] else ""
+            gap = r"\par" if grid.stacked[at] else ""
             text += rf"{gap} \quiet{{{self.text(cell.interval)}}}"
         if cell.finding:
             text = rf"\finding{{{cell.finding}}}{{{text}}}"

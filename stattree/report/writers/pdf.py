@@ -82,8 +82,11 @@ def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
     def content(cell: Cell, at: int) -> str | dict[str, Any]:
         if cell.number is not None and not cell.interval:
             return cell.text
+        text = _text(cell.text, grid.room(cell, at))
+        if len(text) == 1 and not (cell.interval or cell.indent or cell.finding):
+            return text[0]
         return {
-            "text": _text(cell.text, grid.room(cell, at)),
+            "text": text,
             "interval": cell.interval,
             "stacked": grid.stacked[at],
             "margin": cell.margin,
@@ -100,18 +103,16 @@ def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
     }
 
 
-def _one_word(text: str) -> bool:
-    return text == MISSING or (text.isascii() and text.isalnum())
+def _never_wraps(cell: Cell, width: int) -> bool:
+    word = cell.text == MISSING or (cell.text.isascii() and cell.text.isalnum())
+    return len(cell.text) <= width and not cell.interval and (word or cell.number is not None)
 
 
 def _banded(grid: Grid) -> list[str]:
     """A long table of one-line cells as bands of rows, since each Typst cell costs much memory."""
-    if len(grid.rows) < 50 * _BAND or not all(
-        len(cell.whole) <= width and (cell.number is not None or _one_word(cell.text))
-        for row in grid.rows
-        for cell, width in zip(row, grid.widths, strict=True)
-    ):
+    simple = (all(map(_never_wraps, row, grid.widths)) for row in grid.rows)
+    if len(grid.rows) < 50 * _BAND or not all(simple):
         return []
     bands = (grid.rows[top : top + _BAND] for top in range(0, len(grid.rows), _BAND))
     columns = (column for band in bands for column in zip(*band, strict=True))
-    return ["\n".join(cell.whole for cell in column) for column in columns]
+    return ["\n".join(cell.text for cell in column) for column in columns]
