@@ -55,7 +55,7 @@ def iris() -> pd.DataFrame:
 
 def _packaged(name: str) -> pd.DataFrame:
     with (files("stattree.data") / "examples" / f"{name}.csv.gz").open("rb") as file:
-        frame = pd.read_csv(file, compression="gzip", na_filter=False, float_precision="round_trip")
+        frame = pd.read_csv(file, compression="gzip", na_filter=False)
     for column in frame.columns:
         if frame[column].dtype.kind not in "if":
             frame[column] = pd.Categorical(frame[column], sort_levels(frame[column].unique()))

@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from stattree.data.reading.options import Options, option
 from stattree.data.reading.sources import load, name_of
-from stattree.data.reading_log import reading_log
+from stattree.data.reading_log import Layout, reading_log
 from stattree.errors import DataError
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -88,6 +89,8 @@ def _from_memory(data: Any) -> pd.DataFrame:
     if is_polars and hasattr(data, "collect"):
         data = data.collect()
     try:
+        if isinstance(data, np.ndarray) and data.ndim == 2:  # Named as scikit-learn names them.
+            return pd.DataFrame(data).add_prefix("x")
         if isinstance(data, Mapping):
             return pd.DataFrame(dict(data))
         if hasattr(data, "__arrow_c_stream__"):
@@ -119,10 +122,10 @@ def _read(source: Any, options: Options) -> pd.DataFrame:
     from stattree.data.reading.tables import from_grid, from_typed
 
     if not _is_file(source):
-        return from_typed(_from_memory(source), "the data", options)
+        return from_typed(_from_memory(source), "the data", Layout(), options)
     name, content = name_of(source), load(source)
     if content.startswith(b"PAR1"):
-        return from_typed(_read_parquet(content, name), name, options)
+        return from_typed(_read_parquet(content, name), name, Layout("parquet"), options)
     if is_r_file(content):
         return from_typed(*_read_r_frame(content, name, options), options)
     if content.startswith(_WORKBOOK_STARTS):
@@ -143,7 +146,7 @@ def _read_parquet(content: bytes, name: str) -> pd.DataFrame:
         raise DataError(f"{name} is damaged or cut short: {error}") from error
 
 
-def _read_r_frame(content: bytes, name: str, options: Options) -> tuple[pd.DataFrame, str]:
+def _read_r_frame(content: bytes, name: str, options: Options) -> tuple[pd.DataFrame, str, Layout]:
     from stattree.data.r_files import parse_r_file, to_frame
 
     objects = parse_r_file(content, name, options.encoding)
@@ -156,4 +159,5 @@ def _read_r_frame(content: bytes, name: str, options: Options) -> tuple[pd.DataF
             f"{name} holds the data frames {', '.join(map(repr, tables))}. "
             f"Choose one, as in {option('sheet', next(iter(tables)))}."
         )
-    return to_frame(tables[chosen]), f"{name}, data frame {chosen}" if chosen else name
+    source = f"{name}, data frame {chosen}" if chosen else name
+    return to_frame(tables[chosen]), source, Layout("r", sheet=chosen)

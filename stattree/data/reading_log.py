@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
+from typing import Literal
 
 import pandas as pd
 
@@ -27,6 +28,25 @@ class Doubt:
     twin: str | None = None
 
 
+@dataclass
+class Layout:
+    """Where the table is in its file and how it is written, so that another program can read it.
+
+    Lines count from 1, and a line is a whole record. `dropped_lines` are those below the header
+    that are neither data nor empty. `positions` count from 0. `forms` has the decimal mark of a
+    column of numbers, or the strptime format of a column of dates ("" where there is none).
+    """
+
+    format: Literal["", "text", "excel", "parquet", "r"] = ""
+    encoding: str = ""
+    sep: str = ""
+    sheet: str = ""
+    header_line: int = 1
+    dropped_lines: list[int] = field(default_factory=list)
+    positions: dict[str, int] = field(default_factory=dict)
+    forms: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class ReadingLog:
     """The reconciliation of a table with its file.
@@ -43,6 +63,7 @@ class ReadingLog:
     merged: dict[str, dict[str, str]] = field(default_factory=dict)
     gaps: dict[str, dict[str, int]] = field(default_factory=dict)
     unsettled: dict[str, Doubt] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
 
     def attach(self, frame: pd.DataFrame) -> None:
         # pandas deep-copies and compares attrs at every step, and writes them to Parquet as JSON.
@@ -58,7 +79,8 @@ def reading_log(frame: pd.DataFrame) -> ReadingLog:
 def _parse(text: str) -> ReadingLog:
     fields = json.loads(text)
     doubts = {name: Doubt(**doubt) for name, doubt in fields.pop("unsettled", {}).items()}
-    return ReadingLog(**fields, unsettled=doubts)
+    layout = Layout(**fields.pop("layout", {}))
+    return ReadingLog(**fields, unsettled=doubts, layout=layout)
 
 
 def shape_of(cell: str) -> str:

@@ -50,6 +50,15 @@ def scan_dates(cells: pa.Array) -> dict[str, NDArray[np.float64]]:
     return {order: each(days, partial(_midnight, order=order)) + seconds for order in ORDERS}
 
 
+def date_format(example: str, order: str) -> str:
+    """The strptime format of a date in digits, such as 31/01/2024, or "" for any other."""
+    if not (found := _NUMERIC_DATE.match(example)):
+        return ""
+    order = "ymd" if len(found[1]) == 4 or not found[2] else order
+    letters = iter(order if re.search(r"\d{4}", found[0]) is None else order.replace("y", "Y"))
+    return re.sub(r"\d+", lambda _: f"%{next(letters)}", found[0])
+
+
 def _seconds_of_day(text: str) -> float:
     if not text:
         return 0.0

@@ -1,9 +1,11 @@
 """CSV and its relatives, as a grid of text."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -18,11 +20,12 @@ from stattree.errors import DataError
 
 _SEPARATORS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
-_BLOCK_BYTES = 1 << 22
+_BLOCK_BYTES = 1 << 20
 
 
 def read_delimited(content: bytes, source: str, options: Options) -> Grid:
-    content = _as_utf8(content, source, options.encoding)
+    encoding = options.encoding or guess_encoding(content)
+    content = _as_utf8(content, source, encoding)
     sep = options.sep or _find_separator(content)
     try:
         head = list(islice(_rows(content, sep), HEAD_ROWS + (options.skip or 0)))
@@ -33,26 +36,36 @@ def read_delimited(content: bytes, source: str, options: Options) -> Grid:
         raise DataError(
             f"{source} is not a table of text ({error}). Look for a quote that is never closed."
         ) from error
-    if b'"' in content and content.count(b"\n") not in range(start + len(grid) + 1)[-2:]:
+    if b'"' in content:
         _refuse_swallowed_rows(grid, sep)
+    grid.layout = replace(grid.layout, format="text", encoding=encoding, sep=sep)
     grid.usual_decimal = "." if sep == "," else None
     return grid
 
 
-def _as_utf8(content: bytes, source: str, encoding: str | None) -> bytes:
-    encoding = encoding or guess_encoding(content)
+def _as_utf8(content: bytes, source: str, encoding: str) -> bytes:
     try:
-        text = content.decode(encoding)
+        if encoding != "utf-8" or not _is_utf8(content):
+            content = content.decode(encoding).encode()
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise DataError(
             f"Line {line} of {source} is not {encoding} text. If this is a CSV file, name its "
             f"encoding, as in {option('encoding', 'cp932')}; Western Windows uses cp1252."
         ) from error
-    if text.isascii() and len(text) == len(content) and "\0" not in text and text[-1] != "\x1a":
-        return content
     # Fixed-width exports pad with NUL, and old ones end with Ctrl-Z.
-    return text.removeprefix("\ufeff").removesuffix("\x1a").replace("\0", "").encode()
+    content = content.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    return content.replace(b"\0", b"") if b"\0" in content else content
+
+
+def _is_utf8(content: bytes) -> bool:
+    """Arrow checks in place, where decoding would copy the whole file twice."""
+    offsets = pa.py_buffer(np.array([0, len(content)], dtype=np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(content)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _find_separator(content: bytes) -> str:
@@ -89,7 +102,10 @@ def _is_padded(content: bytes, sep: str) -> bool:
 
 
 def _fill_at_speed(grid: Grid, content: bytes, sep: str, above: list[list[str]]) -> bool:
-    """Arrow is many times faster, but reads only files in which every row has every field."""
+    """Arrow is many times faster, but fails unless every row has every field.
+
+    It can also fail at a line break inside a cell, since allowing for those would slow every file.
+    """
     if _is_padded(content, sep) or any("\n" in c or "\r" in c for row in above for c in row):
         return False
     keys = [str(index) for index in range(len(grid.names))]
@@ -99,9 +115,7 @@ def _fill_at_speed(grid: Grid, content: bytes, sep: str, above: list[list[str]])
             pyarrow.csv.ReadOptions(
                 column_names=keys, skip_rows=len(above), block_size=_BLOCK_BYTES
             ),
-            pyarrow.csv.ParseOptions(
-                delimiter=sep, newlines_in_values=b'"' in content, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()),
                 null_values=[""],
@@ -119,6 +133,9 @@ def _fill_at_speed(grid: Grid, content: bytes, sep: str, above: list[list[str]])
 def _refuse_swallowed_rows(grid: Grid, sep: str) -> None:
     """A stray quote makes one cell of all the rows up to the next quote."""
     for name, column in zip(grid.names, grid.columns, strict=True):
+        texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+        if not any(b"\n" in text or b"\r" in text for text in texts):
+            continue
         has_break = flags(pc.match_substring_regex(column, r"[\r\n]."))
         holds_a_row = flags(pc.greater_equal(pc.count_substring(column, sep), len(grid.names) - 1))
         if (swallowed := has_break & holds_a_row).any():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from stattree.data.limits import MAX_COLUMNS
 from stattree.data.reading.options import Options, option
+from stattree.data.reading_log import Layout
 from stattree.errors import DataError
 
 HEAD_ROWS = 200
@@ -32,6 +33,7 @@ class Grid:
     lines: NDArray[np.int64]
     skipped: Counter[str] = field(default_factory=Counter)
     short_lines: list[int] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
     usual_decimal: str | None = None
     # The columns of a sheet that hold true numbers, which were written out with a point.
     native: set[int] = field(default_factory=set)
@@ -52,6 +54,8 @@ class Grid:
             mask = pa.array(keep)
             for index, column in enumerate(self.columns):
                 self.columns[index] = column.filter(mask)
+            if reason != "empty":
+                self.layout.dropped_lines += self.lines[~keep].tolist()
             self.lines = self.lines[keep]
             self.skipped[reason] += len(positions)
 
@@ -97,7 +101,8 @@ def start_grid(head: Sequence[Row], source: str, options: Options) -> tuple[Grid
         names.pop()
     empty = header - used.index(header) - (options.skip or 0)
     skipped = +Counter({"above the header": header - empty, "empty": empty})
-    return Grid(source, names, [], np.arange(0), skipped), header + 1
+    grid = Grid(source, names, [], np.arange(0), skipped, layout=Layout(header_line=header + 1))
+    return grid, header + 1
 
 
 def _starts_with_row_names(body: Sequence[Row]) -> bool:

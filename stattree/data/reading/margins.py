@@ -20,6 +20,8 @@ _IS_TOTAL = re.compile(rf"(?i)\W*(?:{_TOTAL})\W*")
 _NAMES_A_TOTAL = rf"(?i)^(?:{_TOTAL})(?:[ :(（]|$)|(?: (?:{_TOTAL})|[合小集]計):?$"
 _SAMPLE_ROWS = 20
 _MOST_NOTES = 50
+_COLUMNS_TO_ADD = 30
+_CELLS_TO_GLANCE_AT = 200
 
 
 def drop_margins(grid: Grid, options: Options) -> None:
@@ -118,7 +120,8 @@ def _has_blanks(row: list[str], sample: list[list[str]]) -> bool:
 def _total_in(grid: Grid, position: int, sample: list[list[str]]) -> tuple[int, str] | None:
     row = grid.row(position)
     has_blanks = _has_blanks(row, sample)
-    sums = [i for i in sorted(figure_columns(sample)) if _is_sum(grid, i, position, sample)]
+    figures = sorted(figure_columns(sample))[:_COLUMNS_TO_ADD]
+    sums = [index for index in figures if _is_sum(grid.columns[index], position)]
     for index, cell in enumerate(row):
         if re.search(_NAMES_A_TOTAL, cell):
             is_alone = _count(grid.columns[index], position) == 1
@@ -131,19 +134,28 @@ def _total_in(grid: Grid, position: int, sample: list[list[str]]) -> tuple[int, 
     return None
 
 
-def _is_sum(grid: Grid, index: int, position: int, sample: list[list[str]]) -> bool:
-    column = grid.columns[index]
-    # A sum is longer than the cells that it adds up, which rules out nearly every column at once.
-    digits = len(re.split("[.,]", (column[position].as_py() or "").strip())[0])
-    longest = max(len(re.split("[.,]", row[index])[0]) for row in sample)
-    if digits <= longest and len(grid) > 1_000:
-        return False
-    for values in scan_numbers(pc.fill_null(column, "").combine_chunks()).readings.values():
-        others = np.nan_to_num(np.delete(values, position), posinf=0, neginf=0)
-        total, size = values[position], np.abs(others).max()
-        if np.count_nonzero(others) > 2 and abs(total) > size:
-            return bool(np.isclose(total, others.sum(), rtol=1e-4))
-    return False
+def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
+    # A sum dwarfs its neighbours, which rules out nearly every column before it is read in full.
+    start = max(0, position + 1 - _CELLS_TO_GLANCE_AT)
+    for cells, at in (
+        (column.slice(start, _CELLS_TO_GLANCE_AT), position - start),
+        (column, position),
+    ):
+        readings = scan_numbers(pc.fill_null(cells, "").combine_chunks()).readings.values()
+        pairs = [
+            (values[at], np.nan_to_num(np.delete(values, at), posinf=0, neginf=0))
+            for values in readings
+        ]
+        factor = 5 if len(cells) < len(column) // 5 else 1
+        pairs = [
+            (total, rest) for total, rest in pairs if abs(total) > factor * np.abs(rest).max() > 0
+        ]
+        if not pairs:
+            return False
+    return any(
+        np.count_nonzero(rest) > 2 and np.isclose(total, rest.sum(), rtol=1e-4)
+        for total, rest in pairs
+    )
 
 
 def _refuse_short_rows(grid: Grid) -> None:

@@ -54,7 +54,7 @@ def scan_numbers(cells: pa.Array) -> NumberScan:
     for code in np.argsort(-counts)[: min(_MOST_AFFIXES, len(affixes.dictionary))]:
         signs[code], units[code] = _meaning(affixes.dictionary[code].as_py(), int(counts[code]))
     # Moving the point in the text keeps 1.1% exactly 0.011.
-    exponents = pa.array(np.where(units == "%", "e-2", "").tolist()).take(codes)
+    exponents = pa.array(np.where(units == "%", "e-2", "").tolist(), pa.string()).take(codes)
 
     is_infinite = flags(pc.match_substring_regex(cells, r"(?i)^[+-]?(inf|infinity|∞)$"))
     infinities = np.where(flags(pc.starts_with(cells, "-")), -np.inf, np.inf)

@@ -9,18 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stattree.data.limits import MAX_LEVELS
+from stattree.data.reading.cells import readable
+from stattree.data.reading.dates import scan_dates
+from stattree.data.reading.numbers import CODE, scan_numbers
 
 _SAMPLE = 1_000
 _WHOLE = re.compile(r"-?\d+", re.ASCII)
 _DECIMAL = re.compile(r"-?\d*\.?\d+([eE][+-]?\d+)?", re.ASCII)
 _MAYBE_GROUPED = re.compile(r"-?([1-9]\d{0,2}\.\d{3}|\d+)", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", re.ASCII)
-_LONGEST_WHOLE = 10**15
+_LARGEST_WHOLE = 10**15
 
 
 def read_plain(cells: pa.ChunkedArray) -> "tuple[pd.Series[Any], str | None] | None":
     """The column, and the decimal mark if it proves one. None if the column is not plain."""
-    sample = set(cells.slice(0, _SAMPLE).drop_null().to_pylist())
+    sample = set(cells.slice(0, _SAMPLE).drop_null().unique().to_pylist())
+    if " " in sample:
+        sample.remove(" ")
+        cells = pc.if_else(pc.equal(cells, " "), None, cells)
     if not sample:
         return None
     try:
@@ -36,24 +42,34 @@ def read_plain(cells: pa.ChunkedArray) -> "tuple[pd.Series[Any], str | None] | N
             return None
     except pa.ArrowInvalid:
         return None
-    numbers = np.array(values)
-    is_ordinary = np.abs(numbers) < (np.inf if mark else _LONGEST_WHOLE)
-    if np.count_nonzero(is_ordinary) + values.null_count < len(numbers):
+    column = values.to_pandas() if values.num_chunks > 1 else pd.Series(np.array(values))
+    numbers = column.to_numpy()
+    size = max(-float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers)))
+    if mark:
+        return (column, mark) if size < np.inf else None
+    if size >= _LARGEST_WHOLE or any(map(_has_leading_zero, cells.chunks)):
         return None
-    if not mark and _has_leading_zero(cells):
-        return None
-    return pd.Series(numbers, copy=False), mark
+    return column, None
 
 
-def _has_leading_zero(cells: pa.ChunkedArray) -> bool:
-    is_long = pc.greater(pc.binary_length(cells), 1)
-    return bool(pc.any(pc.and_(is_long, pc.starts_with(cells, "0"))).as_py())
+def _has_leading_zero(cells: pa.StringArray) -> bool:
+    """Looks at Arrow's buffers, since its own text functions take longer than the parsing."""
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    if starts[0] == starts[-1]:
+        return False
+    firsts = np.frombuffer(text, np.uint8).take(starts[:-1], mode="clip")
+    return bool(((firsts == ord("0")) & (np.diff(starts) > 1)).any())
 
 
 def is_identifier(cells: pa.ChunkedArray) -> bool:
     """Whether a long column starts with codes, such as P00123, that are nearly all different."""
     if len(cells) <= MAX_LEVELS:
         return False
-    sample = cells.slice(0, _SAMPLE)
-    are_codes = pc.all(pc.match_substring_regex(sample, r"^[A-Za-z][\w-]*$|^0\d+$")).as_py()
-    return bool(are_codes) and len(sample.unique()) > 0.9 * _SAMPLE
+    sample = cells.slice(0, _SAMPLE).drop_null().unique()
+    if len(sample) < 0.9 * _SAMPLE:
+        return False
+    if pc.all(pc.match_substring_regex(sample, CODE)).as_py():
+        return True
+    is_figure = readable(scan_numbers(sample).readings) | readable(scan_dates(sample))
+    return not is_figure.any()

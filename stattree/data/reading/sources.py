@@ -11,14 +11,12 @@ import zlib
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from stattree.errors import DataError
 
 Source = str | os.PathLike[str] | IO[Any]
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
-_SAMPLE_BYTES = 50_000
+_SAMPLE_BYTES = 10_000
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -83,7 +81,8 @@ def guess_encoding(content: bytes) -> str:
     import chardet
 
     # Lines of plain ASCII say nothing, and a long file may start with millions of them.
-    telling = int(np.argmax(np.frombuffer(content, np.uint8) > 127))
+    blocks = range(0, len(content), _SAMPLE_BYTES // 4)
+    telling = next((at for at in blocks if not content[at : at + blocks.step].isascii()), 0)
     start = content.rfind(b"\n", 0, telling) + 1
     sample = content[start : start + _SAMPLE_BYTES]
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)

@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 _WORD = re.compile(r"[^\W\d_]{2}")
 _INITIALS = ({"y", "n"}, {"j", "n"}, {"m", "f"}, {"m", "w"})
 _INVISIBLE = {0xA0: " ", 0x202F: " ", 0x200B: None, 0xFEFF: None}
 
 
-def merge_spellings(spellings: Sequence[str], counts: Sequence[int]) -> list[str]:
+def merge_spellings(spellings: Sequence[str], count: Callable[[], Sequence[int]]) -> list[str]:
     """The level for each spelling: the commonest of those that differ in case, width or spaces.
 
     Case counts in codes such as `a` and `A`, or `b2` and `B2`, which may well be different.
+    `count` gives each spelling's rows, and is called only if there is something to merge.
     """
     tidy = [unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip() for text in spellings]
     keys = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in tidy]
@@ -22,8 +23,8 @@ def merge_spellings(spellings: Sequence[str], counts: Sequence[int]) -> list[str
     if len(set(keys)) == len(keys):
         return tidy
     usage: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for key, text, count in zip(keys, tidy, counts, strict=True):
-        usage[key][text] += count
+    for key, text, uses in zip(keys, tidy, count(), strict=True):
+        usage[key][text] += uses
     levels = {key: _commonest(uses) for key, uses in usage.items()}
     return [levels[key] for key in keys]
 

@@ -17,10 +17,11 @@ from stattree.data.reading.columns import ColumnReader, Typed
 from stattree.data.reading.grid import Grid
 from stattree.data.reading.margins import drop_margins
 from stattree.data.reading.options import Options, option
-from stattree.data.reading_log import Doubt, ReadingLog
+from stattree.data.reading_log import Doubt, Layout, ReadingLog
 from stattree.data.vectors import as_factor, describe_kind, from_series, to_series
 from stattree.errors import DataError
 
+_CELLS_TO_DESCRIBE = 10_000
 # What pandas, readr and R call a column of row names when a file is read and saved again.
 _RESAVED_ROW_NAMES = ("Unnamed: 0", "...1", "X", "rownames")
 
@@ -32,7 +33,7 @@ def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
         for index, name in enumerate(grid.names)
         if name.strip() or not pc.all(pc.utf8_is_space(grid.columns[index]), min_count=0).as_py()
     }
-    log = ReadingLog(grid.source, len(grid), dict(grid.skipped))
+    log = ReadingLog(grid.source, len(grid), dict(grid.skipped), layout=grid.layout)
     first = min(headers)
     if len(headers) > 1 and _holds_row_names(headers[first], grid.columns[first]):
         if options.is_exact:
@@ -57,19 +58,23 @@ def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
     return _assemble(columns, options, log)
 
 
-def from_typed(frame: pd.DataFrame, source: str, options: Options) -> pd.DataFrame:
+def from_typed(frame: pd.DataFrame, source: str, layout: Layout, options: Options) -> pd.DataFrame:
     """Types and factor order stay. Text is studied as in a CSV file."""
     if frame.shape[1] > MAX_COLUMNS:
         raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     frame = frame.reset_index(drop=not all(frame.index.names))
-    log = ReadingLog(source, len(frame))
+    log = ReadingLog(source, len(frame), layout=layout)
     headers = dict(enumerate(map(str, frame.columns)))
     names = _settle_names(
         headers, lambda a, b: frame.iloc[:, a].equals(frame.iloc[:, b]), options, log
     )
     readers = {
         name: ColumnReader(
-            name, _cells(frame.iloc[:, index]), options, lambda row: f"row {row + 1}", True
+            name,
+            _cells(frame.iloc[:, index]),
+            options,
+            lambda row: f"row {row + 1}",
+            is_declared_text=True,
         )
         for index, name in names.items()
         if isinstance(frame.dtypes.iloc[index], pd.StringDtype) and len(frame)
@@ -85,7 +90,7 @@ def from_typed(frame: pd.DataFrame, source: str, options: Options) -> pd.DataFra
 
 
 def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
-    return pa.table({"cells": column}).column(0)
+    return pa.table({"cells": column}).column(0).cast(pa.string())
 
 
 def _without_gaps(column: "pd.Series[Any]", options: Options) -> Typed:
@@ -144,7 +149,9 @@ def _settle_names(
     if not options.is_exact:
         _require([*(options.factors or ()), *(options.numbers or ())], names.values())
     wanted = set(options.columns or names.values())
-    return {index: names[index] for index in sorted(names) if names[index] in wanted}
+    names = {index: names[index] for index in sorted(names) if names[index] in wanted}
+    log.layout.positions = {name: index for index, name in names.items()}
+    return names
 
 
 def _require(wanted: Iterable[str], names: Iterable[str]) -> None:
@@ -160,6 +167,8 @@ def _assemble(columns: dict[str, Typed], options: Options, log: ReadingLog) -> p
             factor = as_factor(from_series(column.values), name)
             column.values = to_series(factor, column.values.index)
         log.types[name] = _describe(column)
+        if column.form:
+            log.layout.forms[name] = column.form
         if column.merged:
             log.merged[name] = column.merged
         if column.gaps:
@@ -179,6 +188,4 @@ def _describe(column: Typed) -> str:
         return "numbers (1% is 0.01)" if column.unit == "%" else f"numbers ({column.unit})"
     if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
         return "text" if isinstance(dtype, pd.StringDtype) else "values as stored"
-    return describe_kind(
-        from_series(column.values if dtype.kind == "M" else column.values[:0]).kind
-    )
+    return describe_kind(from_series(column.values[:_CELLS_TO_DESCRIBE]).kind)

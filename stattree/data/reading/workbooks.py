@@ -1,9 +1,11 @@
 """One sheet of an Excel or OpenDocument workbook, as a grid of text."""
 
 import io
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from stattree.data.labels import label_of
 from stattree.data.reading.grid import HEAD_ROWS, Grid, fill_grid, start_grid
@@ -14,13 +16,14 @@ from stattree.errors import DataError
 def read_workbook(content: bytes, source: str, options: Options) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        name = _choose_sheet(book, source, options.sheet)
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = _choose_sheet(book, source, options.sheet)
+        rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise DataError(f"{source} cannot be opened as a workbook: {error}.") from error
     head = [list(map(_text, row)) for row in rows[: HEAD_ROWS + (options.skip or 0)]]
-    grid, start = start_grid(head, f"{source}, sheet {name}", options)
+    grid, start = start_grid(head, f"{source}, sheet {sheet.name}", options)
     fill_grid(grid, (list(map(_text, row)) for row in rows[start:]), start, options)
+    grid.layout = replace(grid.layout, format="excel", sheet=sheet.name)
     grid.native = {
         index
         for index in range(len(grid.names))
@@ -29,19 +32,20 @@ def read_workbook(content: bytes, source: str, options: Options) -> Grid:
     return grid
 
 
-def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | int | None) -> str:
+def _choose_sheet(book: CalamineWorkbook, source: str, wanted: str | int | None) -> CalamineSheet:
+    """The sheet that is wanted, or else the first visible one that holds a table."""
     names = book.sheet_names
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        for name in shown[:-1]:
-            sheet = book.get_sheet_by_name(name)
+        for sheet in map(load, shown or names):
             if sheet.width > 1 and sheet.height > 1:
-                return name
-        return (shown or names)[-1]
+                break
+        return sheet
     if str(wanted) in names:
-        return str(wanted)
+        return load(str(wanted))
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
+        return load(names[int(wanted) - 1])
     raise DataError(
         f"{source} has no sheet {wanted!r}. It has {', '.join(map(repr, names))}: give a name, "
         f"as in {option('sheet', names[0])}, or a position counted from 1."
