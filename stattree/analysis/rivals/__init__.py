@@ -1,0 +1,1 @@
+"""The parts of `compare`: splitting rows, fitting the models, scoring them and the report."""
