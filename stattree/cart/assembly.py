@@ -18,7 +18,7 @@ def assemble(
     """The nodes in R's order, and the position among them of each row's resting place."""
     records, splits = grown.nodes, _splits(grown, predictors)
     weights, values, details = _describe(grown, problem)
-    complexities = records["complexity"] / records["risk"][0]
+    complexities = records["complexity"] * (1 / records["risk"][0])
     columns = zip(
         *(records[name].tolist() for name in ("number", "n", "risk", "left")),
         *(records[name].tolist() for name in ("first_split", "n_competing", "n_surrogates")),

@@ -156,10 +156,11 @@ class Grower:
                 keys=np.empty(n_rows + 1, np.int64),
                 spare_keys=np.empty(max(n_rows, n_bins), np.int64),
                 digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
-                sums=_aligned_zeros(4, width),
+                spare_histogram=_aligned_zeros(1, n_bins * width)[0],
+                sums=_aligned_zeros(layout.NOTHING + 1, width),
             )
             lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
-            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 3, n_bins * width)
+            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 2, n_bins * width)
             self._own.space = scratch, (np.empty(n_rows, np.int8), *lists), histograms
             self._own.width, self._own.n_rows = width, n_rows
         space: tuple[layout.Scratch, tuple[Any, ...], Floats] = self._own.space

@@ -22,19 +22,22 @@ def class_outcome(
 ) -> Outcome:
     """Classes coded from 0. A row counts as `repeats` rows, each of its weight."""
     rows = _rows(codes, 0.0, weights, repeats)
-    is_unweighted = weights is None and repeats is None
-    row_weights = None if is_unweighted else rows[:, layout.WEIGHT]
-    totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes)
-    observed = totals / totals.sum()
-    priors = observed if parms.prior is None else np.array(parms.prior)
+    totals = np.bincount(np.asarray(codes, np.intp), rows[:, layout.WEIGHT], n_classes)
+    # Ties hang on last bits, so each sum here is made as R makes it: in order, or in long doubles.
+    observed = default = totals / totals.sum()
+    if weights is not None:
+        observed = totals / rows[:, layout.WEIGHT].cumsum()[-1]
+        long_totals = np.zeros(n_classes, np.longdouble)
+        np.add.at(long_totals, codes, rows[:, layout.WEIGHT].astype(np.longdouble))
+        rounded = long_totals.astype(np.float64)
+        default = rounded / float(rounded.sum(dtype=np.longdouble))
+    priors = default if parms.prior is None else np.array(parms.prior)
     loss = 1 - np.eye(n_classes) if parms.loss is None else np.array(parms.loss, float)
-    ratios = np.divide(priors, observed, out=np.zeros(n_classes), where=observed > 0)
-    masses = ratios
-    if parms.loss is not None:
-        masses = ratios * loss.sum(axis=1) / (priors @ loss.sum(axis=1))
+    stakes, divisor = priors[:, None] * loss, np.where(observed > 0, observed, np.inf)
+    ratios, masses = priors / divisor, stakes.cumsum(1)[:, -1] / (stakes.cumsum()[-1] * divisor)
     is_whole = (masses[observed > 0] == 1).all() and (weights is None or (weights % 1 == 0).all())
     criterion = layout.GINI if parms.split == "gini" else layout.INFORMATION
-    width = (n_classes // LANES + 1) * LANES
+    width = ((n_classes + 1) // LANES + 1) * LANES
     return Outcome(criterion, width, rows, ratios, masses, loss, 0.0, bool(is_whole))
 
 

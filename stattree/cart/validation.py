@@ -24,7 +24,7 @@ def cp_columns(grown: Grown, cp: float) -> Floats:
     # Summed from the leaves up, since what is left may be tiny beside the root's risk.
     left_over = np.append(saved[::-1].cumsum()[::-1], 0.0) + risk[nodes["left"] < 0].sum()
     left_over[0] = risk[0]
-    complexities = np.append(inner["complexity"][firsts[:-1]] / risk[0], cp)
+    complexities = np.append(inner["complexity"][firsts[:-1]] * (1 / risk[0]), cp)
     return np.column_stack((complexities, firsts, left_over[firsts] / risk[0]))
 
 

@@ -1,7 +1,8 @@
 """What each criterion makes of a node, and of a cut through it.
 
-A cut is described by `low`, the sums of the rows below it, and `total`, the sums of all rows that
-are usable for the variable. Its gain is its `score` less the score of not cutting.
+A cut is described by `low` and `high`, the sums of the usable rows on each side. Its gain is its
+`score` less the score of not cutting. Ties hang on the last bit of a score, so the order of its
+operations is the one that trials showed to give R's bits.
 """
 
 import math
@@ -33,6 +34,8 @@ class Scorer(NamedTuple):
     total: Floats
     shares: Floats
     """Each class's share of `mass`."""
+    mass_lane: int
+    """Where the sums hold a side's size: its weight, its time or the mass of its classes."""
     mass: float
     mean: float
     """The mean amount, or the rate."""
@@ -78,58 +81,56 @@ def value_and_risk(
 
 @inlined
 def _impurity(criterion: int, mass: float, side_mass: float) -> float:
-    """One class's part of a side's impurity. The order of operations settles ties as in R."""
-    if mass <= 0:
-        return 0.0
+    """One class's part of a side's impurity."""
     share = mass / side_mass
-    return side_mass * (share * (1 - share) if criterion == GINI else -share * math.log(share))
+    if criterion == GINI:
+        return side_mass * (share * (1 - share))
+    return side_mass * (-share * math.log(share)) if share > 0 else 0.0
 
 
 @inlined
-def _mass(masses: Floats, sums: Floats) -> float:
-    mass = 0.0
-    for k in range(len(masses)):
-        mass += masses[k] * sums[1 + k]
-    return mass
+def _log_likelihood(sums: Floats) -> float:
+    return float(2 * sums[3] * math.log(sums[3] / sums[2])) if sums[3] > 0 else 0.0
 
 
 @inlined
 def make_scorer(
     criterion: int, masses: Floats, total: Floats, shares: Floats, node_risk: float
 ) -> Scorer:
-    mass, mean, uncut = total[1], 0.0, 0.0
+    mass_lane = 2 if criterion == POISSON else 1 + len(masses)
+    mass, mean, uncut = total[mass_lane], 0.0, 0.0
     if criterion == ANOVA:
         mean, scale = total[2] / mass, node_risk
     elif criterion == POISSON:
-        mass, mean, scale = total[2], total[3] / total[2], total[3]
+        mean, uncut = total[3] / mass, _log_likelihood(total)
+        scale = 2 * total[3] + abs(uncut)
     elif criterion == AGREEMENT:
         mass = scale = total[1] + total[2]
         uncut = max(total[1], total[2])
     else:
-        mass = scale = _mass(masses, total)
+        scale = mass
         for k in range(len(masses)):
             shares[k] = masses[k] * total[1 + k] / mass
             uncut -= _impurity(criterion, masses[k] * total[1 + k], mass)
-    return Scorer(criterion, masses, total, shares, mass, mean, uncut, _ROUNDING * scale)
+    return Scorer(criterion, masses, total, shares, mass_lane, mass, mean, uncut, _ROUNDING * scale)
 
 
 @inlined
-def score(scorer: Scorer, low: Floats) -> float:
-    total = scorer.total
-    if scorer.criterion == ANOVA:
-        excess = low[2] - scorer.mean * low[1]
-        return float(excess * excess * (1 / low[1] + 1 / (scorer.mass - low[1])))
-    if scorer.criterion == POISSON:
-        high_loss = poisson_loss(total[3] - low[3], scorer.mean * (scorer.mass - low[2]))
-        return poisson_loss(low[3], scorer.mean * low[2]) + high_loss
+def score(scorer: Scorer, low: Floats, high: Floats) -> float:
     if scorer.criterion == AGREEMENT:
-        return float(max(low[1] + (total[2] - low[2]), low[2] + (total[1] - low[1])))
-    masses = scorer.masses
-    low_mass = _mass(masses, low)
-    high_mass, impurity = scorer.mass - low_mass, 0.0
-    for k in range(len(masses)):
-        impurity += _impurity(scorer.criterion, masses[k] * low[1 + k], low_mass)
-        impurity += _impurity(scorer.criterion, masses[k] * (total[1 + k] - low[1 + k]), high_mass)
+        return float(max(low[1] + high[2], low[2] + high[1]))
+    low_mass, high_mass = low[scorer.mass_lane], high[scorer.mass_lane]
+    if min(low_mass, high_mass) <= 1e-14 * scorer.mass:
+        return -math.inf  # What is left of such a side is rounding error.
+    if scorer.criterion == ANOVA:
+        low_sum, high_sum = low[2] - scorer.mean * low_mass, high[2] - scorer.mean * high_mass
+        return float(low_sum * low_sum / low_mass + high_sum * high_sum / high_mass)
+    if scorer.criterion == POISSON:
+        return _log_likelihood(low) + _log_likelihood(high)
+    impurity = 0.0
+    for k in range(len(scorer.masses)):
+        impurity += _impurity(scorer.criterion, scorer.masses[k] * low[1 + k], low_mass)
+        impurity += _impurity(scorer.criterion, scorer.masses[k] * high[1 + k], high_mass)
     return -impurity
 
 
@@ -152,12 +153,7 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
     if criterion == AGREEMENT:
         lead = low[1] - low[2]
         return float(max(total[2] + lead + part[1], total[1] - lead + part[2]) - scorer.uncut)
-    if criterion == ANOVA:
-        low_mass, part_mass = low[1], part[1]
-    elif criterion == POISSON:
-        low_mass, part_mass = low[2], part[2]
-    else:
-        low_mass, part_mass = _mass(masses, low), _mass(masses, part)
+    low_mass, part_mass = low[scorer.mass_lane], part[scorer.mass_lane]
     high_mass = scorer.mass - low_mass - part_mass
     if min(low_mass, high_mass) <= 1e-9 * scorer.mass:
         return math.inf
@@ -190,23 +186,19 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
 
 
 @inlined
-def low_side(scorer: Scorer, low: Floats) -> int:
+def low_side(scorer: Scorer, low: Floats, high: Floats) -> int:
     """The left child has the lower mean, rate or mean class number."""
-    total, masses = scorer.total, scorer.masses
-    if scorer.criterion == ANOVA:
-        is_lower = low[2] < scorer.mean * low[1]
-    elif scorer.criterion == POISSON:
-        is_lower = low[3] < scorer.mean * low[2]
-    elif scorer.criterion == AGREEMENT:
-        is_lower = 2 * (low[1] - low[2]) > total[1] - total[2]
+    lane = scorer.mass_lane
+    if scorer.criterion == AGREEMENT:
+        low_mean, high_mean = low[2] - low[1], high[2] - high[1]
+    elif scorer.criterion in (ANOVA, POISSON):
+        low_mean, high_mean = low[lane + 1] / low[lane], high[lane + 1] / high[lane]
     else:
-        low_mass = _mass(masses, low)
         low_mean = high_mean = 0.0
-        for k in range(len(masses)):
-            low_mean += masses[k] * low[1 + k] / low_mass * k
-            high_mean += masses[k] * (total[1 + k] - low[1 + k]) / (scorer.mass - low_mass) * k
-        is_lower = low_mean < high_mean
-    return LEFT if is_lower else RIGHT
+        for k in range(len(scorer.masses)):
+            low_mean += scorer.masses[k] * low[1 + k] / low[lane] * k
+            high_mean += scorer.masses[k] * high[1 + k] / high[lane] * k
+    return LEFT if low_mean < high_mean else RIGHT
 
 
 @inlined
@@ -216,4 +208,4 @@ def level_order(scorer: Scorer, sums: Floats) -> float:
         return float(sums[2] / sums[1])
     if scorer.criterion == POISSON:
         return float(-max(sums[3], 0.0) / sums[2])
-    return float(max(sums[1], 0.0) / (sums[1] + sums[2]))
+    return float(max(sums[1], 0.0) / sums[3])

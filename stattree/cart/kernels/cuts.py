@@ -10,12 +10,13 @@ import numpy as np
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import Scorer, ceiling, level_order, low_side, score
-from stattree.cart.kernels.layout import LOW, NOTHING, Design, Floats, Rows, Scratch
+from stattree.cart.kernels.layout import HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
-from stattree.cart.kernels.summing import Tally, add_bin, add_row, clear, lanes_of
+from stattree.cart.kernels.summing import Tally, add_bin, add_row, lanes_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
-_ROW_BITS = 32
+ROW_BITS = 32
+ROW_MASK = (1 << ROW_BITS) - 1
 _LEVEL_BITS = 16
 
 
@@ -25,19 +26,42 @@ class Contest(NamedTuple):
     minbucket: int
     bar: float
     """A gain below this cannot be ranked, so need not be found."""
-    is_exact: bool
+    lead: float
+    """By how many tie margins a later split must win: 1 lets the first of equals stand."""
 
 
 @inlined
-def margin(is_exact: bool, noise: float, gain: float) -> float:
-    """How much better a later split must be. Among equals the first wins, whatever the rounding."""
-    return 0.0 if is_exact else noise + 1e-12 * gain
+def tie_margin(noise: float, gain: float) -> float:
+    """Gains that are closer than this may be equal but for rounding."""
+    return 4 * noise + 1e-11 * gain
+
+
+@inlined
+def _challenge(
+    found: Any, scorer: Scorer, contest: Contest, low: Floats, high: Floats, best: float
+) -> float:
+    """Try one cut against the best score so far, and return the better."""
+    candidate, margin = score(scorer, low, high), tie_margin(scorer.noise, best - scorer.uncut)
+    if candidate > best - margin:
+        found.is_tied = candidate <= best + margin
+        if candidate > best + contest.lead * margin:
+            found.below = low_side(scorer, low, high)
+            return candidate
+    return best
+
+
+@inlined
+def _start(scorer: Scorer, scratch: Scratch) -> tuple[Floats, Floats]:
+    low, high = scratch.sums[LOW], scratch.sums[HIGH]
+    for lane in range(len(scorer.total)):
+        low[lane], high[lane] = 0.0, scorer.total[lane]
+    return low, high
 
 
 @inlined
 def _worth_trying(scorer: Scorer, gain: float) -> float:
     """The least ceiling that could hide a gain as good as this one."""
-    return max(gain * (1 - 1e-9) - 4 * scorer.noise, 1e-300)
+    return max(gain * (1 - 1e-9) - 8 * scorer.noise, 1e-300)
 
 
 @kernel
@@ -54,25 +78,22 @@ def scan(
 ) -> float:
     """Try each cut through `bins`, taking open bins row by row from `keys`. Returns the gain."""
     variable = design.variables[found.variable]
-    low, nothing, width = scratch.sums[LOW], scratch.sums[NOTHING], tally.width
-    clear(low)
+    (low, high), nothing, width = _start(scorer, scratch), scratch.sums[NOTHING], tally.width
     best, needed = scorer.uncut, _worth_trying(scorer, contest.bar)
-    lead = margin(contest.is_exact, scorer.noise, 0.0)
-    most = scorer.total[0] - contest.minbucket
     place = next_key = 0
     code = row = previous = -1
     lanes = (0.0, 0.0, 0.0, 0.0)
-    while place < len(bins) and low[0] <= most:
+    while place < len(bins) and high[0] >= contest.minbucket:
         bin_ = bins[place]
         is_row = len(keys) > 0 and scratch.is_open[bin_] > 0
         is_mixed, part = False, nothing
         if is_row:
             if next_key == len(keys) or (
-                variable.first_bin + 1 + (keys[next_key] >> (_ROW_BITS + variable.shift)) != bin_
+                variable.first_bin + 1 + (keys[next_key] >> (ROW_BITS + variable.shift)) != bin_
             ):
                 place += 1
                 continue
-            code, row = keys[next_key] >> _ROW_BITS, keys[next_key] & ((1 << _ROW_BITS) - 1)
+            code, row = keys[next_key] >> ROW_BITS, keys[next_key] & ROW_MASK
             next_key += 1
             lanes = lanes_of(tally, row)
             if lanes[0] == 0:
@@ -89,17 +110,17 @@ def scan(
             if is_mixed:
                 scratch.ceilings[bin_] = top
             if top >= needed and low[0] >= contest.minbucket:
-                candidate = score(scorer, low)
-                if candidate > best + lead:
-                    best = candidate
+                winner = _challenge(found, scorer, contest, low, high, best)
+                if winner > best:
+                    best = winner
                     needed = max(needed, _worth_trying(scorer, best - scorer.uncut))
-                    lead = margin(contest.is_exact, scorer.noise, best - scorer.uncut)
                     found.low_code, found.high_code = previous, code
-                    found.below = low_side(scorer, low)
         if is_row:
-            add_row(low, int64(0), tally, row, lanes)
+            add_row(low, int64(0), tally, row, lanes, 1.0)
+            add_row(high, int64(0), tally, row, lanes, -1.0)
         else:
             add_bin(low, histogram, bin_ * width, width, 1.0)
+            add_bin(high, histogram, bin_ * width, width, -1.0)
         previous = code
     return best - scorer.uncut
 
@@ -123,26 +144,37 @@ def open_bins(
     shift, count = variable.shift, 0
     for row in rows:
         code = int64(codes[row])
-        keys[np.uint64(count)] = code << _ROW_BITS | row
+        keys[np.uint64(count)] = code << ROW_BITS | row
         count += is_open[np.uint64((code >> shift) + 1)]
-    sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(_ROW_BITS))
+    sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(ROW_BITS))
     return count
 
 
 @kernel
 def order_levels(
-    scorer: Scorer, scratch: Scratch, histogram: Floats, width: int, bins: Keys, first_bin: int
-) -> None:
-    """Put a factor's bins in the order that makes its best division a cut."""
-    for place in range(len(bins)):
-        number = np.float64(level_order(scorer, histogram[bins[place] * width :]))
-        # A float's bits sort as it does. Losing the last few keeps equal levels as declared.
-        size = (np.float64(abs(number)).view(np.int64) + (1 << 17)) >> 18
-        rank = (1 << 45) + (size if number > 0 else -size)
-        bins[place] = rank << _LEVEL_BITS | (bins[place] - first_bin)
+    scorer: Scorer, scratch: Scratch, histogram: Floats, bins: Keys, first_bin: int, is_strict: bool
+) -> bool:
+    """Put a factor's bins in the order that makes its best division a cut. Tells if any tie.
+
+    Equal levels keep their declared order. Unless `is_strict`, so do those equal but for rounding.
+    """
+    numbers, has_ties = scratch.ceilings, False
+    for place, bin_ in enumerate(bins):
+        numbers[bin_] = level_order(scorer, histogram[bin_ * len(scorer.total) :])
+        # A float's bits sort as it does, and the last few make room for the level.
+        size = (np.float64(abs(numbers[bin_])).view(np.int64) + (1 << 17)) >> 18
+        rank = (1 << 45) + (size if numbers[bin_] > 0 else -size)
+        bins[place] = rank << _LEVEL_BITS | (bin_ - first_bin)
     sort_keys(bins, scratch.spare_keys, scratch.digit_counts, int64(_LEVEL_BITS))
-    for place in range(len(bins)):
-        bins[place] = first_bin + (bins[place] & ((1 << _LEVEL_BITS) - 1))
+    previous = -1
+    for last, key in enumerate(bins):
+        bin_, place = first_bin + (key & ((1 << _LEVEL_BITS) - 1)), last
+        has_ties |= key >> _LEVEL_BITS == previous and numbers[bin_] != 0
+        previous = key >> _LEVEL_BITS
+        while is_strict and place > 0 and numbers[bins[place - 1]] > numbers[bin_]:
+            bins[place], place = bins[place - 1], place - 1
+        bins[place] = bin_
+    return has_ties
 
 
 @kernel
@@ -157,19 +189,20 @@ def try_subsets(
     n_members: int,
 ) -> float:
     """For three classes or more: try every subset of the first `n_members` bins, in Gray order."""
-    low = scratch.sums[LOW]
-    clear(low)
+    low, high = _start(scorer, scratch)
     best, best_subset, subset = scorer.uncut, 0, 0
     for step in range(1, 1 << n_members):
         member = 0
         while (step >> member) & 1 == 0:
             member += 1
         subset ^= 1 << member
-        add_bin(low, histogram, bins[member] * width, width, 2.0 * ((subset >> member) & 1) - 1)
-        if contest.minbucket <= low[0] <= scorer.total[0] - contest.minbucket:
-            candidate = score(scorer, low)
-            if candidate > best + margin(contest.is_exact, scorer.noise, best - scorer.uncut):
-                best, best_subset, found.below = candidate, subset, low_side(scorer, low)
+        sign = 2.0 * ((subset >> member) & 1) - 1
+        add_bin(low, histogram, bins[member] * width, width, sign)
+        add_bin(high, histogram, bins[member] * width, width, -sign)
+        if min(low[0], high[0]) >= contest.minbucket:
+            winner = _challenge(found, scorer, contest, low, high, best)
+            if winner > best:
+                best, best_subset = winner, subset
     for member in range(len(bins)):
         is_member = (best_subset >> member) & 1
         scratch.level_sides[bins[member]] = found.below if is_member else -found.below

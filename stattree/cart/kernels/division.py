@@ -94,23 +94,21 @@ def choose_sides(
     scratch: Scratch,
     traffic: Traffic,
     output: Output,
-    histograms: Floats,
+    histogram: Floats,
     largest: float,
 ) -> tuple[bool, float]:
-    """Set `traffic.side` for the node's rows, if it has a split. Histogram 0 is free for use."""
+    """Set `traffic.side` for the node's rows, if it has a split."""
     rows, held = (
         traffic.order[node.start : node.stop],
         traffic.held[node.held_start : node.held_stop],
     )
     side, level_sides = traffic.side, scratch.level_sides
     waiting, held_waiting = traffic.waiting, traffic.held_waiting
-    tally = Tally(outcome.criterion, outcome.width, outcome.rows, side, node.centre)
+    tally = Tally(outcome.criterion, outcome.width, outcome.masses, outcome.rows, side, node.centre)
     n_wanted = 1 + limits.maxcompete
     is_exact = outcome.has_whole_masses
-    search = Search(
-        tally, outcome.masses, is_exact, limits.minbucket, n_wanted, node.risk, 0.0, 0.0
-    )
-    n_found, largest = rank_splits(search, design, scratch, histograms[node.slot], rows, largest)
+    search = Search(tally, is_exact, limits.minbucket, n_wanted, node.risk, 0.0, 0.0)
+    n_found, largest = rank_splits(search, design, scratch, histogram, rows, largest)
     if n_found == 0:
         return False, largest
     node.n_competing = n_found - 1
@@ -131,22 +129,25 @@ def choose_sides(
     is_needed = limits.usesurrogate > 0 and n_waiting + n_held_waiting > 0
     usual = int64(NOWHERE)
     if limits.maxsurrogate > 0 and (is_needed or limits.keeps_splits):
-        tally = Tally(int64(AGREEMENT), int64(LANES), outcome.rows, side, 0.0)
+        tally = Tally(int64(AGREEMENT), int64(LANES), outcome.masses[:0], outcome.rows, side, 0.0)
         sums = scratch.sums[LOW]
         n_unusable = sum_rows(sums, tally, rows) - sums[0]
         left, right = sums[1], sums[2]
         if abs(left - right) > 1e-14 * (left + right):
             usual = LEFT if left > right else RIGHT
-        fill_histogram(histograms[0], tally, design, rows)
+        fill_histogram(scratch.spare_histogram, tally, design, rows)
         variable = design.variables[primary_index]
         for bin_ in range(variable.first_bin, variable.first_bin + variable.n_bins):
-            histograms[0, bin_ * LANES] = 0  # The primary is not its own surrogate.
+            scratch.spare_histogram[bin_ * LANES] = 0  # The primary is not its own surrogate.
         directed = left + right if limits.surrogatestyle == 0 else 0.0
+        is_exact = False
         search = Search(
-            tally, outcome.masses, is_exact & False, int64(2), limits.maxsurrogate, 0.0, directed,
+            tally, is_exact, int64(2), limits.maxsurrogate, 0.0, directed,
             max(left, right),
         )  # fmt: skip
-        node.n_surrogates, _ = rank_splits(search, design, scratch, histograms[0], rows, 0.0)
+        node.n_surrogates, _ = rank_splits(
+            search, design, scratch, scratch.spare_histogram, rows, 0.0
+        )
         for index in scratch.ranking[: node.n_surrogates]:
             surrogate = scratch.found[index]
             surrogate.count = 0

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from stattree.cart.kernels import ties
 from stattree.cart.kernels.compiler import entry, inlined, int64, kernel
 from stattree.cart.kernels.criteria import value_and_risk
+from stattree.cart.kernels.cuts import ROW_MASK
 from stattree.cart.kernels.division import choose_sides, partition
 from stattree.cart.kernels.layout import (
     ANOVA,
@@ -46,7 +48,7 @@ def _add_node(
     node.held_start, node.held_resting, node.held_stop = held_span[0], held_span[0], held_span[1]
     node.n_competing = node.n_surrogates = node.subtree_splits = 0
     rows = traffic.order[node.start : node.stop]
-    tally = Tally(outcome.criterion, outcome.width, outcome.rows, traffic.side, 0.0)
+    tally = Tally(outcome.criterion, outcome.width, outcome.masses, outcome.rows, traffic.side, 0.0)
     node.n = sum_rows(sums, tally, rows)
     node.value, node.risk = value_and_risk(outcome, sums, rows, root_sums[3] / root_sums[2])
     node.subtree_risk = node.ceiling = node.anchor_risk = node.risk
@@ -68,10 +70,12 @@ def _sum_afresh(
     node: Any, design: Design, outcome: Outcome, traffic: Traffic, histograms: Floats, taken: int
 ) -> int:
     """Give a node a histogram. `taken` has a bit for each one in use, and is returned anew."""
-    node.slot = 1
+    node.slot = 0
     while (taken >> node.slot) & 1:
         node.slot += 1
-    tally = Tally(outcome.criterion, outcome.width, outcome.rows, traffic.side, node.centre)
+    tally = Tally(
+        outcome.criterion, outcome.width, outcome.masses, outcome.rows, traffic.side, node.centre
+    )
     fill_histogram(histograms[node.slot], tally, design, traffic.order[node.start : node.stop])
     return int(taken | 1 << node.slot)
 
@@ -108,6 +112,11 @@ def grow(
     start = int64(0)
     span, held_span = (start, len(traffic.order)), (start, len(traffic.held))
     _add_node(outcome, traffic, output, int64(-1), span, held_span)
+    if not outcome.has_whole_masses and len(traffic.order) <= ties.MOST_ROWS:
+        # Below the root R sums rows in the order of the first predictor: last digits show it.
+        ties.sort_as_r(start, design, scratch, traffic.order)
+        for place in range(len(traffic.order)):
+            traffic.order[place] = scratch.keys[place] & ROW_MASK
     alpha = limits.cp * (nodes[0].risk if math.isnan(limits.risk_scale) else limits.risk_scale)
     splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * limits.keeps_splits
     current, taken, largest = int64(0), int64(0), 0.0
@@ -125,9 +134,17 @@ def grow(
             if node.slot < 0:
                 taken = _sum_afresh(node, design, outcome, traffic, histograms, taken)
             is_split, largest = choose_sides(
-                node, design, outcome, limits, scratch, traffic, output, histograms, largest
+                node,
+                design,
+                outcome,
+                limits,
+                scratch,
+                traffic,
+                output,
+                histograms[node.slot],
+                largest,
             )
-        if node.slot > 0:
+        if node.slot >= 0:
             taken ^= 1 << node.slot
 
         if is_split:

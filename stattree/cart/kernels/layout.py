@@ -23,7 +23,7 @@ Y: Final = 2
 EVENTS: Final = 3
 
 # A set of rows is summed up in LANES numbers, or a multiple of that for many classes:
-#   classes    usable rows, then each class's weight
+#   classes    usable rows, each class's weight, then the mass of them all
 #   anova      usable rows, weight, weighted sum, weighted sum of squares
 #   poisson    usable rows, weight, weighted time, weighted events
 #   agreement  usable rows, weight sent left, weight sent right, rows sent left
@@ -40,7 +40,8 @@ VARIABLE = _record("first_bin n_bins shift is_unordered first_value n_values", "
 
 # Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
 SPLIT = _record(
-    "variable count below low_code high_code first_side needs_refining", "improve noise adj cut"
+    "variable count below low_code high_code first_side needs_refining is_tied",
+    "improve noise adj cut",
 )
 
 # A node holds `order[start:stop]`; those from `resting` on go to neither child. The `held_`
@@ -82,7 +83,7 @@ class Outcome(NamedTuple):
     shrinkage: float
     """The prior's worth in events."""
     has_whole_masses: bool
-    """Whether sums are exact, so that scores have R's very bits and ties fall as in R."""
+    """Whether sums are exact, so that the order of adding cannot change a score."""
 
 
 class Limits(NamedTuple):
@@ -108,21 +109,23 @@ class Scratch(NamedTuple):
     level_sides: NDArray[np.int8]
     ranking: NDArray[np.int64]
     ceilings: Floats
-    """The most that a cut inside each mixed bin could gain."""
+    """The most that a cut inside each mixed bin could gain. For a level, its sort key."""
     is_open: NDArray[np.uint8]
     """The mixed bins whose rows are being searched one by one."""
     sequence: NDArray[np.int64]
     keys: NDArray[np.int64]
     spare_keys: NDArray[np.int64]
     digit_counts: NDArray[np.int64]
+    spare_histogram: Floats
     sums: Floats
-    """Rows LOW, TOTAL, SHARES and NOTHING."""
+    """Rows LOW, HIGH, TOTAL, SHARES and NOTHING."""
 
 
 LOW: Final = 0
-TOTAL: Final = 1
-SHARES: Final = 2
-NOTHING: Final = 3
+HIGH: Final = 1
+TOTAL: Final = 2
+SHARES: Final = 3
+NOTHING: Final = 4
 
 
 class Traffic(NamedTuple):

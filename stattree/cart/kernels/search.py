@@ -1,9 +1,8 @@
 """Ranking a node's variables by their best split, as primary splits or as surrogates."""
 
-import math
 from typing import Any, NamedTuple
 
-from stattree.cart.kernels import cuts
+from stattree.cart.kernels import cuts, ties
 from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import make_scorer
 from stattree.cart.kernels.layout import (
@@ -21,11 +20,11 @@ from stattree.cart.kernels.summing import Tally, add_bin, clear
 _NEGLIGIBLE = 1e-10
 # When R's ranking has room for just two and is full, a new leader empties it.
 _FORGETFUL = 2
+_BY_BIN, _BY_ROW, _AS_R = range(3)
 
 
 class Search(NamedTuple):
     tally: Tally
-    masses: Floats
     is_exact: bool
     minbucket: int
     n_wanted: int
@@ -36,14 +35,98 @@ class Search(NamedTuple):
     """The heavier side's part of that weight."""
 
 
+@kernel
+def _search_variable(
+    index: int,
+    stage: int,
+    bar: float,
+    search: Search,
+    design: Design,
+    scratch: Scratch,
+    histogram: Floats,
+    rows: Rows,
+) -> None:
+    """Put a variable's best split in `scratch.found`, unless its `improve` is short of `bar`."""
+    variable, found, tally = design.variables[index], scratch.found[index], search.tally
+    first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, tally.width
+    is_surrogate, total = tally.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
+    clear(total)
+    n_filled = n_keys = 0
+    for bin_ in range(first, stop):
+        if histogram[bin_ * width] > 0:
+            add_bin(total, histogram, bin_ * width, width, 1.0)
+            scratch.sequence[n_filled] = bin_
+            n_filled += 1
+    bins = scratch.sequence[:n_filled]
+    if stage == _BY_BIN:
+        found.variable, found.count, found.improve = index, total[0], 0.0
+        found.needs_refining = found.is_tied = False
+    elif stage == _AS_R:
+        tally, n_keys = ties.sum_as_r(index, tally, design, scratch, rows)
+        histogram = scratch.spare_histogram
+    if total[0] < 2 * search.minbucket:
+        return
+    scorer = make_scorer(
+        tally.criterion, tally.masses, total, scratch.sums[SHARES], search.node_risk
+    )
+
+    # R's `improve` is (gain + start) / unit / cost, and must exceed `least`.
+    unit, cost, start, least = 1.0, scratch.costs[index], 0.0, 0.0
+    if tally.criterion == ANOVA:
+        unit = search.node_risk
+    elif is_surrogate:
+        unit, cost, start = search.directed or scorer.mass, 1.0, scorer.uncut
+        least = (search.majority if search.directed else start) / unit
+    needed = max(bar, least, found.improve) * unit * cost - start
+    is_strict = search.is_exact or stage == _AS_R
+    contest = cuts.Contest(search.minbucket, needed, 0.0 if is_strict else 1.0)
+
+    if stage == _BY_ROW:
+        n_keys = cuts.open_bins(index, scorer, needed, design, scratch, rows)
+        if n_keys == 0:
+            return
+    elif variable.is_unordered:
+        clear(scratch.level_sides[first - 1 : stop])
+    elif variable.shift > 0 and stage == _BY_BIN:
+        clear(scratch.ceilings[first:stop])
+        found.needs_refining = True
+
+    if variable.is_unordered and is_surrogate:
+        gain = cuts.follow_primary(scorer, scratch, histogram, bins)
+    elif variable.is_unordered and len(tally.masses) > 2:
+        n_members = n_filled - (bins[-1] == stop - 1)
+        gain = cuts.try_subsets(found, scorer, contest, scratch, histogram, width, bins, n_members)
+    else:
+        has_equal_levels = variable.is_unordered and cuts.order_levels(
+            scorer, scratch, histogram, bins, first, stage == _AS_R
+        )
+        keys = scratch.keys[:n_keys]
+        gain = cuts.scan(found, scorer, contest, tally, design, scratch, histogram, bins, keys)
+        if variable.is_unordered:
+            found.is_tied |= has_equal_levels
+            for place in range(n_filled):
+                is_low = place <= found.low_code
+                scratch.level_sides[bins[place]] = found.below * (2 * is_low - 1)
+    found.improve, found.noise = (gain + start) / unit / cost, scorer.noise / unit / cost
+    found.adj = (found.improve - least) / (1 - least) if is_surrogate else 0.0
+    if not gain > 0 or (is_surrogate and found.adj <= _NEGLIGIBLE):
+        found.improve = 0.0
+
+
 @inlined
-def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, variable: int, margin: float) -> int:
+def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, index: int, lead: float) -> int:
     """Insert a variable in the ranking, behind its equals. Returns the ranking's new length."""
-    found, ranking, place = scratch.found, scratch.ranking, n_listed
-    while place > 0 and found[variable].improve > found[ranking[place - 1]].improve + margin:
-        ranking[place] = ranking[place - 1]
-        place -= 1
-    ranking[place] = variable
+    found, ranking, place = scratch.found[index], scratch.ranking, n_listed
+    margin = cuts.tie_margin(found.noise, found.improve)
+    for step in range(n_listed - 1, -1, -1):
+        rival = scratch.found[ranking[step]]
+        if found.improve < rival.improve - margin:
+            break
+        if found.improve <= rival.improve + margin:
+            found.is_tied = rival.is_tied = True
+        if found.improve > rival.improve + lead * margin and place == step + 1:
+            ranking[place], place = ranking[step], step
+    ranking[place] = index
     if n_wanted == n_listed == _FORGETFUL and place == 0:
         return 1
     return min(n_listed + 1, n_wanted)
@@ -57,90 +140,26 @@ def rank_splits(
 
     `largest` is the tree's largest improvement so far: R ignores any that is tiny beside it.
     """
-    tally, width = search.tally, search.tally.width
-    is_surrogate = tally.criterion == AGREEMENT
-    total = scratch.sums[TOTAL][:width]
-    n_listed, bar = 0, 0.0
-    for is_second_pass in (False, True):
-        n_listed = 0
+    is_surrogate = search.tally.criterion == AGREEMENT
+    follows_r = not (search.is_exact or is_surrogate or len(rows) > ties.MOST_ROWS)
+    n_listed, bar, new_largest = int64(0), 0.0, largest
+    for stage in range(_AS_R + follows_r):
+        n_listed, new_largest = int64(0), largest
+        lead = 0.0 if search.is_exact or stage == _AS_R else 1.0
         for index in range(len(design.variables)):
-            variable, found = design.variables[index], scratch.found[index]
-            if not is_second_pass or found.needs_refining:
-                first, stop = variable.first_bin + 1, variable.first_bin + variable.n_bins
-                clear(total)
-                n_filled = 0
-                for bin_ in range(first, stop):
-                    if histogram[bin_ * width] > 0:
-                        add_bin(total, histogram, bin_ * width, width, 1.0)
-                        scratch.sequence[n_filled] = bin_
-                        n_filled += 1
-                bins = scratch.sequence[:n_filled]
-                found.variable, found.count = index, total[0]
-                if not is_second_pass:
-                    found.improve, found.needs_refining = 0.0, False
-                if total[0] < 2 * search.minbucket:
-                    continue
-                scorer = make_scorer(
-                    tally.criterion, search.masses, total, scratch.sums[SHARES], search.node_risk
-                )
-
-                # R's `improve` is (gain + start) / unit, and must exceed `least`.
-                unit, start, least = scratch.costs[index], 0.0, 0.0
-                if tally.criterion == ANOVA:
-                    unit *= search.node_risk
-                elif is_surrogate:
-                    unit, start = search.directed or scorer.mass, scorer.uncut
-                    least = (search.majority if search.directed else start) / unit
-                needed = max(bar, least, found.improve) * unit - start
-                contest = cuts.Contest(search.minbucket, needed, search.is_exact)
-
-                n_keys = 0
-                if is_second_pass:
-                    n_keys = cuts.open_bins(index, scorer, needed, design, scratch, rows)
-                elif variable.is_unordered:
-                    clear(scratch.level_sides[first - 1 : stop])
-                elif variable.shift > 0:
-                    clear(scratch.ceilings[first:stop])
-                    found.needs_refining = True
-
-                gain = math.nan
-                if variable.is_unordered and is_surrogate:
-                    gain = cuts.follow_primary(scorer, scratch, histogram, bins)
-                elif variable.is_unordered and len(search.masses) > 2:
-                    n_members = n_filled - (bins[-1] == stop - 1)
-                    gain = cuts.try_subsets(
-                        found, scorer, contest, scratch, histogram, width, bins, n_members
-                    )
-                elif n_keys > 0 or not is_second_pass:
-                    if variable.is_unordered:
-                        cuts.order_levels(scorer, scratch, histogram, width, bins, first)
-                    keys = scratch.keys[:n_keys]
-                    gain = cuts.scan(
-                        found, scorer, contest, tally, design, scratch, histogram, bins, keys
-                    )
-                    if variable.is_unordered and gain > 0:
-                        for place in range(n_filled):
-                            is_low = place <= found.low_code
-                            scratch.level_sides[bins[place]] = found.below * (2 * is_low - 1)
-                if gain > 0:
-                    found.improve = (gain + start) / unit
-                    found.adj = (found.improve - least) / (1 - least) if is_surrogate else 0.0
-                    found.noise = scorer.noise / unit
-                    if is_surrogate and found.adj <= _NEGLIGIBLE:
-                        found.improve = 0.0
-
-            if found.improve > 0 and not is_surrogate:
-                improve = found.improve * scratch.costs[index]
-                if is_second_pass:
-                    largest = max(largest, improve)
-                if improve <= _NEGLIGIBLE * largest:
+            found = scratch.found[index]
+            is_close = found.is_tied and found.improve > bar - cuts.tie_margin(found.noise, bar)
+            if stage == _BY_BIN or (found.needs_refining if stage == _BY_ROW else is_close):
+                _search_variable(index, stage, bar, search, design, scratch, histogram, rows)
+            if not is_surrogate:
+                new_largest = max(new_largest, found.improve * scratch.costs[index])
+                if found.improve * scratch.costs[index] <= _NEGLIGIBLE * new_largest:
                     continue
             if found.improve > 0:
-                margin = cuts.margin(search.is_exact, found.noise, found.improve)
-                n_listed = _enlist(scratch, n_listed, search.n_wanted, index, margin)
+                n_listed = _enlist(scratch, n_listed, search.n_wanted, index, lead)
                 if n_listed == search.n_wanted != _FORGETFUL:
                     bar = max(bar, scratch.found[scratch.ranking[n_listed - 1]].improve)
-    return n_listed, largest
+    return n_listed, new_largest
 
 
 @kernel

@@ -23,12 +23,15 @@ from stattree.cart.kernels.layout import (
     Y,
 )
 
+Lanes = tuple[float, float, float, float]
+
 
 class Tally(NamedTuple):
     """What each row adds to a sum."""
 
     criterion: int
     width: int
+    masses: Floats
     rows: Floats
     side: NDArray[np.int8]
     centre: float
@@ -53,7 +56,7 @@ def add_lanes(context: Any, target: Any, at: Any, lanes: Any) -> Any:
 
 
 @inlined
-def lanes_of(tally: Tally, row: int) -> tuple[float, float, float, float]:
+def lanes_of(tally: Tally, row: int) -> Lanes:
     weight, y = tally.rows[row, WEIGHT], tally.rows[row, Y]
     count = tally.rows[row, REPEATS] * (weight > 0)
     if tally.criterion == ANOVA:
@@ -64,16 +67,17 @@ def lanes_of(tally: Tally, row: int) -> tuple[float, float, float, float]:
     if tally.criterion == AGREEMENT:
         is_left, is_right = tally.side[row] < 0, tally.side[row] > 0
         return count * (is_left | is_right), weight * is_left, weight * is_right, count * is_left
-    return count, weight * (y == 0), weight * (y == 1), weight * (y == 2)
+    return count, weight * (y == 0), weight * (y == 1), weight * tally.masses[np.uint32(y)]
 
 
 @inlined
-def add_row(
-    target: Floats, at: int, tally: Tally, row: int, lanes: tuple[float, float, float, float]
-) -> None:
-    add_lanes(target, at, lanes)
-    if tally.width > LANES and tally.rows[row, Y] >= LANES - 1:
-        target[at + 1 + int(tally.rows[row, Y])] += tally.rows[row, WEIGHT]
+def add_row(target: Floats, at: int, tally: Tally, row: int, lanes: Lanes, sign: float) -> None:
+    if tally.width == LANES:
+        add_lanes(target, at, (sign * lanes[0], sign * lanes[1], sign * lanes[2], sign * lanes[3]))
+    else:
+        target[at] += sign * lanes[0]
+        target[at + 1 + int(tally.rows[row, Y])] += sign * tally.rows[row, WEIGHT]
+        target[at + 1 + len(tally.masses)] += sign * lanes[3]
 
 
 @inlined
@@ -98,7 +102,7 @@ def sum_rows(target: Floats, tally: Tally, rows: Rows) -> int:
         n += tally.rows[row, REPEATS]
         lanes = lanes_of(tally, row)
         if tally.width > LANES:
-            add_row(target, int64(0), tally, row, lanes)
+            add_row(target, int64(0), tally, row, lanes, 1.0)
         else:
             count, first = count + lanes[0], first + lanes[1]
             second, third = second + lanes[2], third + lanes[3]
@@ -120,4 +124,4 @@ def fill_histogram(histogram: Floats, tally: Tally, design: Design, rows: Rows) 
         else:
             for variable in range(len(bins)):
                 at = int64(first_bins[variable] + bins[variable]) * tally.width
-                add_row(histogram, at, tally, row, lanes)
+                add_row(histogram, at, tally, row, lanes, 1.0)
