@@ -41,6 +41,13 @@ class Contrast:
     def p_value(self) -> Floats:
         return np.asarray(2 * special.stdtr(self.df, -np.abs(self.z)))
 
+    @property
+    @np.errstate(invalid="ignore")
+    def strength(self) -> Floats:
+        """|z| on a normal scale, by Wallace's formula, which cannot underflow as a p-value does."""
+        squared = np.minimum(self.z**2, 1e300)
+        return np.sqrt(np.where(np.isinf(self.df), squared, self.df * np.log1p(squared / self.df)))
+
 
 def variance_function(family: Family, mean: Floats) -> Floats:
     if family == "binomial":
@@ -113,15 +120,15 @@ def _variances(
     spread = sums["spread"] * (node.scale > 0) + rest["spread"] * (other.scale > 0)
     dispersion = (own + others) / spread * rows / (rows - 2)
     df = rows - 2
-    if outcome.family == "binomial":
-        dispersion, df = np.ones(len(rows)), np.where(df > 0, df, np.inf)
-    elif outcome.kind == "frequency":
-        dispersion, df = np.where(df > 0, np.fmax(dispersion, 1), 1), np.where(df > 0, df, np.inf)
-    elif outcome.kind == "binary":
-        dispersion = np.where(dispersion > 0, dispersion, 1.0)
+    if outcome.kind != "amount":
+        # Counts have a variance of their own to fall back on.
+        least = 1.0 if outcome.kind == "frequency" else 0.0
+        dispersion = np.where((df > 0) & (dispersion > 0), np.maximum(dispersion, least), 1.0)
+        df = np.where(df > 0, df, np.inf)
+    independent = sums["spread"] * inverse**2 + rest["spread"] * rest_inverse**2
     own_pooled = dispersion * sums["spread"] * inverse**2
-    pooled = own_pooled + dispersion * rest["spread"] * rest_inverse**2
-    shared = np.zeros(len(rows))
+    pooled, shared = dispersion * independent, np.zeros(len(rows))
+    sizes, rest_sizes = sums["ee"], rest["ee"]
 
     if outcome.cluster:
         mine = {key: sums[f"own_{key}"] for key in ("yy", "ye", "ee")}
@@ -146,8 +153,14 @@ def _variances(
             + rest_pairs * rest_inverse**2
             - 2 * across["ee"] * inverse * rest_inverse
         )
-        clusters = sums["clusters"][whole]
+        sizes, rest_sizes, clusters = mine["ee"], theirs[2], sums["clusters"][whole]
         df = np.where(clusters > 2, clusters - 2, np.nan)
 
     sandwich = own * inverse**2 + others * rest_inverse**2 - 2 * shared * inverse * rest_inverse
-    return np.maximum(sandwich, pooled), np.maximum(own * inverse**2, own_pooled), df
+    variance = np.maximum(sandwich, pooled)
+    # A side with few rows or clusters may hold one from the far tail. As in Satterthwaite's
+    # rule, they limit the degrees of freedom of whatever variance is not known beforehand.
+    units = 1 / np.maximum(sizes * inverse**2, rest_sizes * rest_inverse**2)
+    unknown = 1.0 if outcome.kind == "amount" else np.maximum(1 - independent / variance, 0)
+    df = np.minimum(df, units / unknown**2)
+    return variance, np.maximum(own * inverse**2, own_pooled), df

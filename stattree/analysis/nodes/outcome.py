@@ -15,14 +15,15 @@ class Outcome:
     """Every estimate is a ratio: the weighted sum of `value` over the weighted sum of `base`.
 
     `value` is a row's events, count or amount. With `trials` a row stands for that many rows, of
-    which `value` are events. `family` says how the variance grows with the mean, and `classes`
-    holds the labels of an outcome that has an `event`.
+    which `value` are events. `family` says how the variance grows with the mean. An outcome of
+    `classes` is read from `response`, and its value is 1 where that is the `event`.
     """
 
     name: str
     kind: Kind
     family: Family
     value: Expression
+    response: Expression | None = None
     event: str | None = None
     classes: tuple[str, ...] = ()
     exposure: Expression | None = None

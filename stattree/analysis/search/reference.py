@@ -1,0 +1,128 @@
+"""Trees regrown on outcomes with no segments, and how strong their strongest nodes are."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stattree.analysis.nodes.contrast import contrast
+from stattree.analysis.nodes.rows import Rows, cluster_sums
+from stattree.analysis.nodes.sums import Sums
+from stattree.analysis.search.nulls import null_outcomes
+from stattree.cart import outcomes
+from stattree.cart.design import code_predictors
+from stattree.cart.grower import Grower, Grown
+from stattree.cart.kernels.layout import Outcome as Target
+from stattree.stats.events import matching_levels
+from stattree.stats.intervals import Floats
+from stattree.tree.model import Tree
+from stattree.tree.settings import Parms
+
+Columns = Sequence[NDArray[Any]]
+# Stronger than any p-value can tell apart, and keeps an infinite z out of the means.
+_STRONGEST = 40.0
+
+
+class Reference:
+    """The search that grew `tree`, unpruned and down to `depth`, ready to run on noise."""
+
+    def __init__(self, tree: Tree, columns: Columns, rows: Rows, depth: int, least: int) -> None:
+        """`columns` holds the tree's predictors for `rows`, and `least` is the smallest leaf."""
+        order = _canonical_order(columns, rows)
+        self.rows, self.depth = replace(rows.take(order), repeats=None), depth
+        self.draw, self.description = null_outcomes(self.rows)
+        predictors, columns = list(tree.predictors), [column[order] for column in columns]
+        cost = tree.cost
+        if tree.origin == "scikit-learn":
+            cost = None
+            for place, column in enumerate(list(columns)):
+                # scikit-learn tries the gaps on each side of every cut.
+                if column.dtype.kind == "f" and np.isnan(column).any():
+                    columns[place] = np.nan_to_num(column, nan=-1e300)
+                    columns.append(np.nan_to_num(column, nan=1e300))
+                    predictors.append(predictors[place])
+        control = replace(tree.control, cp=-1, maxdepth=depth, minbucket=least)
+        self.grower = Grower(code_predictors(predictors, columns), control, cost)
+        self.target = _learner(tree, self.rows)
+
+    def strongest(self, seed: Sequence[int], count: int) -> Floats:
+        """For each of `count` trees, the greatest strength down to each depth.
+
+        The axes are the tree; against the rest or against the sibling; and the depth.
+        """
+        random = np.random.default_rng(seed)
+        trees = [self._regrow(self.draw(random)) for _ in range(count)]
+        sums = {key: np.concatenate([tree[key] for tree in trees]) for key in trees[0]}
+        sizes = np.array([len(tree["n"]) for tree in trees])
+        owner, root = np.arange(count).repeat(sizes), (sizes.cumsum() - sizes).repeat(sizes)
+        parent = root + np.maximum(sums["parent"], 0).astype(np.int64)
+        strongest = np.zeros((count, 2, self.depth + 1))
+        for family, (whole, name) in enumerate(((root, "all"), (parent, "parent"))):
+            strength = contrast(self.rows.outcome, sums, whole, name).strength  # type: ignore[arg-type]
+            np.fmax.at(strongest[:, family], (owner, sums["depth"].astype(np.int64)), strength)
+        return np.minimum(np.maximum.accumulate(strongest, axis=2), _STRONGEST)
+
+    def _regrow(self, value: Floats) -> Sums:
+        rows = replace(self.rows, value=value)
+        grown = self.grower.grow(self.target(value))
+        shape = {"parent": grown.parent, "depth": grown.nodes["depth"]}
+        if rows.outcome.is_plain_binary:
+            size = grown.n.astype(float)
+            return {"n": size, "base": size, "actual": grown.sums(value), **shape}
+        terms = rows.terms()
+        sums = dict(zip(terms, grown.sums(np.column_stack(list(terms.values()))).T, strict=True))
+        if rows.cluster is not None:
+            parent = np.maximum(grown.parent, 0)
+            where = _resting_places(grown)
+            sums |= cluster_sums(parent, rows.cluster, where, terms["actual"], terms["base"])
+        return sums | shape
+
+
+def _resting_places(grown: Grown) -> NDArray[np.intp]:
+    where = np.empty(len(grown.order), np.intp)
+    where[grown.order] = grown.resting_places()
+    return where
+
+
+def _canonical_order(columns: Columns, rows: Rows) -> NDArray[np.intp]:
+    """An order that depends only on what the rows hold, with each row as often as it repeats.
+
+    So sorting or grouping the data changes no p-value. A cluster's rows come together.
+    """
+    key = np.zeros(len(rows), np.uint64)
+    for column in (*columns, rows.value, rows.base, rows.weights):
+        if column is not None:
+            key = key * np.uint64(1_000_003) + pd.util.hash_array(column)
+    order = key.argsort() if rows.cluster is None else np.lexsort((key, rows.cluster))
+    return order if rows.repeats is None else order.repeat(rows.repeats[order].astype(np.intp))
+
+
+def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Target]:
+    """The tree's own criterion or, where that does not fit the outcome, the test's own."""
+    outcome, base = rows.outcome, rows.or_ones(rows.base)
+    is_weighted = tree.weights is not None or tree.origin == "scikit-learn"
+    weights = rows.weights if is_weighted else None
+    if tree.method == "class" and outcome.family == "binomial":
+        parms = _two_class_parms(tree, rows)
+        return lambda value: outcomes.class_outcome(value, 2, weights, parms)
+    if outcome.family == "normal" or (tree.method == "anova" and rows.base is None):
+        weights = weights if rows.base is None else rows.weighted(base)
+        return lambda value: outcomes.anova_outcome(value / base, weights)
+    return lambda value: outcomes.poisson_outcome(base, value, weights, Parms(shrink=0))
+
+
+def _two_class_parms(tree: Tree, rows: Rows) -> Parms:
+    """The tree's priors, class weights and loss, with the event as the second class."""
+    parms, event = tree.parms, rows.outcome.event or "1"
+    if tree.n_classes != 2:
+        return Parms("information")
+    places = matching_levels(event, tree.classes[:2])
+    order = [1, 0] if places == [tree.classes[0]] else [0, 1]
+    loss = parms.loss and tuple(tuple(parms.loss[i][j] for j in order) for i in order)
+    prior = tuple(tree.nodes[0].details[3 + place] for place in order)
+    observed = np.average(rows.value, weights=rows.weights)
+    is_plain = abs(prior[1] - observed) < 0.1 * min(observed, 1 - observed)
+    return Parms(parms.split, None if is_plain else prior, loss)

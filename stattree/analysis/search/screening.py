@@ -1,0 +1,104 @@
+"""Columns that would spoil a search: identifiers, and predictors that give the outcome away."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from stattree.analysis.nodes.rows import Rows
+from stattree.data.predictors import Predictor
+from stattree.data.syntax import Column, columns_of, r_source
+from stattree.data.vectors import from_series
+from stattree.stats.intervals import Floats
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|no|nr|num|number|key|ref|uuid|row|index)$|^id[^a-z]|^unnamed|id$)"
+    r"|[a-z](No|Nr|Num|Number|Key)$|^ID|^Id[A-Z]|番号$"
+)
+# Text with more levels than this, and hardly a repeat, names rows rather than kinds of row.
+_MANY_LEVELS = 50
+_LEAST_IDENTIFIERS = 20
+_ROWS_TO_SCREEN = 20_000
+_GIVEAWAY = 0.9
+
+
+def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | None:
+    """Why a column is taken for an identifier, if it is. `rows` counts grouped rows in full."""
+    is_named = bool(_IDENTIFIER_NAME.search(name))
+    if series.dtype.kind in "bMm" or (series.dtype.kind == "f" and (series.head(99) % 1).any()):
+        return None
+    is_number = series.dtype.kind in "iuf"
+    if is_number and not is_named:
+        is_counter = len(series) > _MANY_LEVELS and series.max() - series.min() == rows - 1
+        return "it numbers the rows" if is_counter and series.is_unique else None
+    if not is_number and not from_series(series.head(999)).has_levels:
+        return None
+    distinct = series.nunique()
+    if is_named:
+        least = max(_LEAST_IDENTIFIERS, rows / (2 if is_number else 20))
+    else:
+        least = max(min(_MANY_LEVELS, rows - 1), _LEAST_IDENTIFIERS, rows / 5)
+    if distinct > least:
+        return f"it looks like an identifier, with {distinct:,} different values"
+    return None
+
+
+def leak_warnings(
+    predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]], rows: Rows
+) -> list[str]:
+    """A warning if some predictor alone tells nearly all of the outcome."""
+    is_event, step = rows.value != 0, len(rows) // _ROWS_TO_SCREEN + 1
+    # Rare events are all kept, and common rows thinned.
+    parts = [np.flatnonzero(side) for side in (is_event, ~is_event)]
+    steps = [min(step, len(part) // _ROWS_TO_SCREEN + 1) for part in parts]
+    sample = np.concatenate([part[::step] for part, step in zip(parts, steps, strict=True)])
+    weights = rows.or_ones(rows.repeats)[sample] * np.where(is_event[sample], *steps)
+    occurs = is_event[sample] * 1.0
+    names: dict[str, None] = {}
+    for predictor, column in zip(predictors, columns, strict=True):
+        values = column[sample]
+        is_leak = min(map(len, parts)) >= 5 and (
+            _explained(values, occurs, weights, predictor.kind == "factor") > _GIVEAWAY
+        )
+        if rows.outcome.kind != "binary" and not predictor.is_factor and not is_leak:
+            is_leak = _moves_with(values[occurs > 0], rows, sample[occurs > 0])
+        if is_leak:
+            names |= dict.fromkeys(columns_of(predictor.expression))
+    if not names:
+        return []
+    verb, it = ("gives", "it is") if len(names) == 1 else ("each give", "they are")
+    removal = " ".join(f"- {r_source(Column(name))}" for name in names)
+    return [
+        f"{' and '.join(names)} {verb} the outcome {rows.outcome.name} away almost entirely. "
+        f"If {it} known only once the outcome is, these segments mean nothing: "
+        f"add `{removal}` to the formula."
+    ]
+
+
+def _explained(values: NDArray[Any], y: Floats, weights: Floats, is_unordered: bool) -> float:
+    """The share of the variance of y that the best single split explains. Gaps sort last."""
+    codes = np.unique(values, return_inverse=True)[1]
+    size, total = np.bincount(codes, weights), np.bincount(codes, weights * y)
+    if len(size) < 2 or (is_unordered and len(size) > weights.sum() / 5):
+        return 0.0
+    order = np.argsort(total / size) if is_unordered else slice(None)
+    size, total = size[order].cumsum(), total[order].cumsum()
+    mean, below = total[-1] / size[-1], size[:-1]
+    gains = (total[:-1] - mean * below) ** 2 / (below * (size[-1] - below))
+    return float(gains.max() / (mean * (1 - mean)))
+
+
+def _moves_with(values: Floats, rows: Rows, sample: NDArray[np.intp]) -> bool:
+    """Whether a number ranks the rows nearly as their outcomes do, per unit of base too."""
+    y = rows.value[sample]
+    ranks = pd.DataFrame(
+        {"x": values, "y": y, "rate": y / rows.or_ones(rows.base)[sample]}
+    ).dropna()
+    if len(ranks) < _LEAST_IDENTIFIERS or y.min() == y.max():
+        return False
+    correlations = ranks.rank().corr()["x"].abs()
+    # Exposure moves with the totals, and against the rates, but not with both at once.
+    return bool(correlations["y"] > 0.98 and correlations["rate"] > 0.5)

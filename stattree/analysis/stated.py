@@ -1,0 +1,148 @@
+"""Test segments that were stated before looking at the data."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stattree.analysis.judging import plain_adjustment
+from stattree.analysis.nodes.figures import cumulative_gains
+from stattree.analysis.nodes.inference import infer_outcome, name_roles
+from stattree.analysis.nodes.reading import read_rows, reconcile, require_variation
+from stattree.analysis.nodes.result import Segments
+from stattree.analysis.nodes.rows import Rows, node_sums
+from stattree.analysis.nodes.sums import Sums
+from stattree.analysis.nodes.table import Options, fixed_table
+from stattree.data.evaluation import compute
+from stattree.data.expressions import parse_rule, quote_level, quote_name, select
+from stattree.data.formula import parse_formula
+from stattree.data.read import as_frame
+from stattree.data.reading_log import require_settled
+from stattree.data.syntax import Call, Column, Expression, columns_of, r_source
+from stattree.data.vectors import as_factor
+from stattree.errors import DataError, StattreeError
+from stattree.tree.rules import ROOT_RULE
+
+MAX_GROUPS = 10_000
+
+
+def rule_tests(
+    rules: str | Iterable[str] | Mapping[str, str],
+    data: Any,
+    *,
+    response: Any = None,
+    event: Any = None,
+    outcome: str | None = None,
+    exposure: Any = None,
+    expected: Any = None,
+    cluster: Any = None,
+    weights: Any = None,
+    trials: Any = None,
+    alpha: float = 0.05,
+    conf_level: float = 0.95,
+    correct: bool = False,
+    adjust: str = "holm",
+) -> Segments:
+    """Test segments that were chosen beforehand, each against the rest of the rows.
+
+    `rules` is a rule such as "age < 25 and region == 'north'", a list of rules, a dict of named
+    rules, or a column whose values are the segments. It may also be a formula, "lapse ~ region",
+    which names the response and the grouping columns. The rest is as in `segment`.
+    """
+    options = Options(alpha, conf_level, correct, adjust)
+    given = {"exposure": exposure, "expected": expected, "weights": weights, "trials": trials}
+    table, roles = name_roles(as_frame(data), given | {"cluster": cluster, "response": response})
+    offsets: tuple[Expression, ...] = ()
+    if target := roles.pop("response", None):
+        stated = _read_rules(rules, table)
+    elif isinstance(rules, str) and "~" in rules:
+        formula = parse_formula(rules)
+        target, offsets = formula.response, formula.offsets
+        others = (name for name in map(str, table.columns) if Column(name) not in roles.values())
+        stated = [(None, None, variable) for variable in formula.expand(others)]
+    else:
+        raise StattreeError('Name the outcome, as in response="lapse".')
+    if not stated:
+        raise StattreeError("There are no rules to test.")
+    measured = infer_outcome(table, target, roles, kind=outcome, event=event, offsets=offsets)
+    rows, left_out = read_rows(measured, table)
+    require_variation(rows)
+
+    names, texts, parts = [ROOT_RULE], [ROOT_RULE], []
+    for name, text, expression in stated:
+        if text is None:
+            found, sums = _groups(expression, table, rows)
+        else:
+            is_in = select(expression, table)[rows.positions]
+            found, sums = [text], node_sums(rows, is_in.astype(np.intp), np.zeros(2, np.intp))
+        names += [name] if name else found
+        texts += found
+        parts.append(sums)
+    sums = {
+        k: np.concatenate([parts[0][k][:1], *(part[k][1:] for part in parts)]) for k in parts[0]
+    }
+    is_root = np.arange(len(texts)) == 0
+    labels = pd.DataFrame(
+        {
+            "node": np.arange(1, len(texts) + 1),
+            "parent": pd.Series(1, range(len(texts)), "Int64").mask(is_root),
+            "depth": 1 - is_root,
+            "leaf": ~is_root,
+            "name": names,
+            "rule": texts,
+        }
+    )
+    result = fixed_table(measured, labels, sums, options)
+    result["p_split"] = result["p_adjusted"]
+    if len(stated) == 1 and stated[0][1] is None:
+        result = result.assign(**cumulative_gains(labels, sums, result["estimate"].to_numpy()))
+    used = [name for *_, expression in stated for name in columns_of(expression)]
+    empty = [rule for rule, n in zip(texts, sums["n"], strict=True) if n == 0]
+    return Segments(
+        result,
+        None,
+        measured,
+        options,
+        plain_adjustment(options, "The segments were stated beforehand"),
+        reconcile(table, [*measured.columns, *used], left_out),
+        "rule_tests",
+        short_rules=dict(enumerate(names, 1)),
+        warnings=tuple(f"No row meets the rule {rule}." for rule in empty),
+    )
+
+
+def _read_rules(rules: Any, data: pd.DataFrame) -> list[tuple[str | None, str | None, Expression]]:
+    """Each entry's name, text and expression. A grouping column has no text."""
+    if isinstance(rules, str):
+        rules = [rules]
+    if not isinstance(rules, Iterable) or isinstance(rules, pd.DataFrame):
+        raise StattreeError("The rules come first, as text, a list or a dict, and then the data.")
+    entries = rules.items() if isinstance(rules, Mapping) else ((None, rule) for rule in rules)
+    stated: list[tuple[str | None, str | None, Expression]] = []
+    for name, rule in entries:
+        if not isinstance(rule, str):
+            raise StattreeError(f"A rule must be text, such as 'age < 25', not {rule!r}.")
+        expression = Column(rule) if rule in data.columns else parse_rule(rule)
+        if name is None and isinstance(expression, Column):
+            stated.append((None, None, expression))
+        else:
+            stated.append((None if name is None else str(name), rule, expression))
+    return stated
+
+
+def _groups(expression: Expression, data: pd.DataFrame, rows: Rows) -> tuple[list[str], Sums]:
+    """A segment for each value that occurs, and one for the gaps."""
+    require_settled(data, columns_of(expression))
+    name = r_source(expression)
+    name = quote_name(expression.name) if isinstance(expression, Column) else f"({name})"
+    vector = compute(expression, data).take(rows.positions)
+    factor = as_factor(vector, name, drop_unused=True)
+    if len(factor.levels) > MAX_GROUPS:
+        raise DataError(f"{name} has {len(factor.levels):,} values; the limit is {MAX_GROUPS:,}.")
+    is_quoted = vector.has_levels or vector.is_time
+    rules = [f"{name} == {quote_level(level) if is_quoted else level}" for level in factor.levels]
+    where = np.where(factor.missing, len(rules), factor.values) + 1
+    if factor.missing.any():
+        rules.append(r_source(Call("is.na", (expression,))))
+    return rules, node_sums(rows, where, np.zeros(len(rules) + 1, np.intp))
