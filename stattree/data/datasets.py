@@ -156,6 +156,8 @@ def _draw(
     return random.choice(values, size, p=shares / shares.sum()).astype(np.int64)
 
 
-def _factor(random: np.random.RandomState, size: int, shares: dict[str, int]) -> pd.Categorical:
+def _factor(
+    random: np.random.RandomState, size: int, shares: dict[str, int]
+) -> "pd.Categorical[Any]":
     codes = _draw(random, np.arange(len(shares)), np.array(list(shares.values())), size)
     return pd.Categorical.from_codes(codes, pd.Index(list(shares)))

@@ -97,7 +97,7 @@ def to_frame(table: RObject) -> pd.DataFrame:
 
     A matrix column becomes `name.1`, `name.2` and so on. List columns are left out.
     """
-    columns = []
+    columns: list[pd.Series[Any]] = []
     try:
         for name, column in zip(table.names, table.value, strict=True):
             if column.type not in ("logical", "integer", "double", "character"):

@@ -76,6 +76,7 @@ def test_every_bit_of_a_float_is_kept(decorate):
         ["A", "a", "B2", "b2"],
         ["F", "F"],
         ["1A", "2A", "1B"],
+        ["①", "②"],
         ["0x10", "0x11"],
         ["A1", "B2", "3", "C4"],
     ],
@@ -114,6 +115,7 @@ def test_true_and_false():
 
 def test_factors_keep_numeric_order_and_codes():
     assert settled(["10", "9", ""], factors=["x"]).cat.categories.tolist() == ["9", "10"]
+    assert settled(["100000", ""], factors=["x"]).cat.categories.tolist() == ["100000"]
     assert settled(["010", "009"], factors="x").cat.categories.tolist() == ["009", "010"]
     with pytest.raises(DataError, match="'z'"):
         read(["1"], factors=["z"])
@@ -139,6 +141,11 @@ def test_factors_keep_numeric_order_and_codes():
 )
 def test_dates(cell):
     assert settled([cell, ""]).tolist() == [pd.Timestamp("2024-01-31"), pd.NaT]
+
+
+def test_two_digit_years_are_told_from_days_by_their_spread():
+    days = pd.date_range("2022-01-01", periods=400, unit="us")
+    assert settled(days.strftime("%d/%m/%y")).tolist() == days.tolist()
 
 
 def test_times_are_kept():

@@ -79,7 +79,8 @@ SAVED = {
     "notes": CSV + "\nSource: policy system\nExported 2024-05-01\n",
     "joined files": HEADER + "".join(ROWS[:3]) + HEADER + "".join(ROWS[3:]),
     "row names": TABLE.to_csv(),
-    "write.table": HEADER + "".join(f"{n},{row}" for n, row in enumerate(ROWS, 1)),
+    "write.table": HEADER.replace("policy", '"policy"')
+    + "".join(f"{n},{row}" for n, row in enumerate(ROWS, 1)),
     "spaces": CSV.replace(",", ", ").replace(",  Ost", ", Ost"),
     "trailing separator": HEADER + "".join(ROWS).replace("\n", ",\n"),
     "empty columns": "".join(f",{row.strip()},\n" for row in [HEADER, *ROWS]),
@@ -107,6 +108,25 @@ def test_japanese(encoding):
 def test_the_encoding_shows_only_late_in_a_long_file(level, encoding):
     content = "town,y\n" + "Bern,1\n" * 50_000 + f"{level},0\n"
     assert read(content.encode(encoding))["town"].iloc[-1] == level
+
+
+def test_japanese_levels_under_english_names():
+    content = "id,sex,lapse\n" + "1234,男,0\n1235,女,1\n" * 100
+    assert read(content.encode("cp932"))["sex"][:2].tolist() == ["男", "女"]
+
+
+@pytest.mark.parametrize("form", ["plain", "german", "workbook", "parquet"])
+def test_the_table_can_be_edited(form):
+    table = read(SAVED[form])
+    for name in table:
+        table.loc[0, name] = table.loc[1, name]
+    assert table.iloc[0].equals(table.iloc[1])
+
+
+def test_the_layout_says_how_to_read_the_file_again():
+    layout = reading_log(read("Lapses\n" + SAVED["german"] + "Source: us\n")).layout
+    assert (layout.sep, layout.header_line, layout.dropped_lines) == (";", 2, [9])
+    assert (layout.forms["premium"], layout.forms["start"]) == (",", "%d.%m.%Y")
 
 
 def test_a_path_and_standard_input(tmp_path, monkeypatch):
@@ -210,6 +230,7 @@ def test_rows_that_leave_out_empty_last_fields():
         (HEADER, "no rows"),
         (",,\n,,\n", "no table"),
         (CSV + "500,Nord, Ost,1.5,2024-01-01,0\n", "Line 8 .* 6 fields.*--drop-lines 8"),
+        ("id,premium\n1,12,5\n2,80,25\n", "Line 2 .* 3 fields"),
         (CSV + "500,Nord,1\n", r"fewer fields.*line 8"),
         ('y,note\n0,a\n1,"b\n0,c\n1,d\n', "quote in column 'note', row 2"),
         (gzip.compress(CSV.encode())[:-20], "cut short"),

@@ -23,7 +23,7 @@ class Cells:
     def __init__(self, column: pa.ChunkedArray, place: Callable[[int], str]) -> None:
         self.column, self._place = column, place
         self._values = column.unique()
-        self.distinct = pc.fill_null(self._values, "")
+        self.distinct = pc.fill_null(self._values, "").cast(pa.string())
         self.narrow = narrowed(self.distinct)
         self.is_blank = flags(pc.equal(self.narrow, ""))
 
@@ -68,7 +68,7 @@ class Cells:
 
     def respelt(self, spellings: pa.Array) -> "pd.Series[Any]":
         """The column as text, with each distinct cell replaced and blanks as gaps."""
-        spellings = pc.if_else(self.is_blank, None, spellings)
+        spellings = pc.if_else(self.is_blank, None, spellings).cast(self.column.type)
         return as_text(
             self.column if spellings.equals(self._values) else spellings.take(self.codes)
         )

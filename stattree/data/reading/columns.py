@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from stattree.data.limits import MAX_LEVELS
 from stattree.data.reading import doubts
 from stattree.data.reading.cells import Cells, Readings, as_text, readable
-from stattree.data.reading.dates import date_format, scan_dates
+from stattree.data.reading.dates import date_format, is_surely_day_first, scan_dates
 from stattree.data.reading.numbers import CODE, scan_numbers
 from stattree.data.reading.options import Options
 from stattree.data.reading.plain import is_identifier, read_plain
@@ -170,7 +170,7 @@ class ColumnReader:
                 preferences.append(".")
             if not self._cells.matching(",").any():
                 preferences.append(usual_decimal)
-        elif self._cells.matching(r"^\d\d?\.\d\d?\.").any():
+        elif self._cells.matching(r"^\d\d?\.\d\d?\.").any() or is_surely_day_first(readings):
             preferences.append("dmy")
         return next(({key: readings[key]} for key in preferences if key in readings), readings)
 

@@ -31,6 +31,7 @@ _TIME = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|[+-]\d\d(?::?
 _DAY_AND_TIME = r"^(?P<day>.*?\d日?)(?:,?[ t:](?P<time>\d\d?:\d\d.*))?$"
 # Two-digit years from the first of these are 19xx, and those between could be in either century.
 _LAST_CENTURY, _THIS_CENTURY = 69, 39
+_SECONDS_A_YEAR = 365 * 86_400
 _EPOCH = datetime.date(1970, 1, 1)
 
 
@@ -44,10 +45,18 @@ def scan_dates(cells: pa.Array) -> dict[str, NDArray[np.float64]]:
 
     def each(encoded: pa.DictionaryArray, read: Callable[[str], float]) -> NDArray[np.float64]:
         values = np.array([read(text) for text in encoded.dictionary.to_pylist()], dtype=float)
-        return values[np.asarray(encoded.indices)]
+        return values.take(np.asarray(encoded.indices))
 
     seconds = each(times, _seconds_of_day)
     return {order: each(days, partial(_midnight, order=order)) + seconds for order in ORDERS}
+
+
+def is_surely_day_first(readings: dict[str, NDArray[np.float64]]) -> bool:
+    """Whether dates such as 31/01/24, read with the year first, would scatter over 30 years."""
+    if set(readings) != {"dmy", "ymd"}:
+        return False
+    spans = {order: np.nanmax(values) - np.nanmin(values) for order, values in readings.items()}
+    return bool(spans["ymd"] > 29 * _SECONDS_A_YEAR > 2 * spans["dmy"])
 
 
 def date_format(example: str, order: str) -> str:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from stattree.data.reading.grid import HEAD_ROWS, Grid, fill_grid, flags, start_grid
+from stattree.data.reading.grid import HEAD_ROWS, Grid, figure_columns, fill_grid, flags, start_grid
 from stattree.data.reading.options import Options, option
 from stattree.data.reading.sources import guess_encoding
 from stattree.errors import DataError
@@ -29,8 +29,10 @@ def read_delimited(content: bytes, source: str, options: Options) -> Grid:
     sep = options.sep or _find_separator(content)
     try:
         head = list(islice(_rows(content, sep), HEAD_ROWS + (options.skip or 0)))
-        grid, start = start_grid(head, source, options)
-        if not _fill_at_speed(grid, content, sep, head[:start]):
+        # In bare comma-separated text, an extra field in each row may be half of a decimal number.
+        may_name_rows = sep != "," or content.startswith(b'"')
+        grid, start = start_grid(head, source, options, may_name_rows=may_name_rows)
+        if not _fill_at_speed(grid, content, sep, head, start):
             fill_grid(grid, islice(_rows(content, sep), start, None), start, options)
     except csv.Error as error:
         raise DataError(
@@ -45,7 +47,7 @@ def read_delimited(content: bytes, source: str, options: Options) -> Grid:
 
 def _as_utf8(content: bytes, source: str, encoding: str) -> bytes:
     try:
-        if encoding != "utf-8" or not _is_utf8(content):
+        if encoding not in ("utf-8", "utf-8-sig") or not _is_utf8(content):
             content = content.decode(encoding).encode()
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
@@ -101,23 +103,27 @@ def _is_padded(content: bytes, sep: str) -> bool:
     )
 
 
-def _fill_at_speed(grid: Grid, content: bytes, sep: str, above: list[list[str]]) -> bool:
+def _fill_at_speed(grid: Grid, content: bytes, sep: str, head: list[list[str]], start: int) -> bool:
     """Arrow is many times faster, but fails unless every row has every field.
 
     It can also fail at a line break inside a cell, since allowing for those would slow every file.
     """
-    if _is_padded(content, sep) or any("\n" in c or "\r" in c for row in above for c in row):
+    if _is_padded(content, sep) or any("\n" in c or "\r" in c for row in head[:start] for c in row):
         return False
-    keys = [str(index) for index in range(len(grid.names))]
+    # pandas holds text with wide offsets, so asking for them here saves a copy.
+    figures = figure_columns(head[start : start + 5])
+    types = {
+        str(i): pa.string() if i in figures else pa.large_string() for i in range(len(grid.names))
+    }
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content),
             pyarrow.csv.ReadOptions(
-                column_names=keys, skip_rows=len(above), block_size=_BLOCK_BYTES
+                column_names=list(types), skip_rows=start, block_size=_BLOCK_BYTES
             ),
             pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(keys, pa.string()),
+                column_types=types,
                 null_values=[""],
                 strings_can_be_null=True,
                 check_utf8=False,
@@ -126,7 +132,7 @@ def _fill_at_speed(grid: Grid, content: bytes, sep: str, above: list[list[str]])
     except pa.ArrowInvalid:
         return False
     grid.columns = table.columns
-    grid.lines = np.arange(len(table)) + len(above) + 1
+    grid.lines = np.arange(len(table)) + start + 1
     return True
 
 

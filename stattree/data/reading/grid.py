@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +83,9 @@ def figure_columns(rows: Sequence[Row]) -> set[int]:
     return {index for index, vote in votes.items() if vote > 0}
 
 
-def start_grid(head: Sequence[Row], source: str, options: Options) -> tuple[Grid, int]:
+def start_grid(
+    head: Sequence[Row], source: str, options: Options, *, may_name_rows: bool = False
+) -> tuple[Grid, int]:
     """An empty grid with the column names, and the number of rows up to and with the header."""
     if max(map(len, head), default=0) > MAX_COLUMNS:
         raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
@@ -95,7 +97,7 @@ def start_grid(head: Sequence[Row], source: str, options: Options) -> tuple[Grid
     names = list(head[header])
     body = [head[position] for position in used if position > header and head[position][1:]]
     width = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
-    if width == len(names) + 1 and _starts_with_row_names(body):
+    if may_name_rows and width == len(names) + 1 and _starts_with_row_names(body):
         names.insert(0, "")
     while len(names) > width and not names[-1].strip():
         names.pop()
@@ -109,7 +111,7 @@ def _starts_with_row_names(body: Sequence[Row]) -> bool:
     """R's `write.table()` gives row names no place in the header."""
     firsts = [row[0] for row in body]
     is_distinct = len(set(firsts)) == len(firsts)
-    return is_distinct and all(row[-1].strip() for row in body) and firsts[0] == "1"
+    return is_distinct and all(row[-1].strip() for row in body)
 
 
 def _find_header(head: Sequence[Row], used: list[int]) -> int:
@@ -118,21 +120,21 @@ def _find_header(head: Sequence[Row], used: list[int]) -> int:
     width = max(len(filled(row)) for row in sample)
     figures = figure_columns(sample)
 
-    def is_wide(position: int) -> bool:
-        return len(filled(head[position])) > width / 2
-
     def is_data(position: int) -> bool:
         row = head[position]
-        return any(is_figure(row[index]) for index in figures if index < len(row))
+        cells = [is_figure(row[index]) for index in filled(row) if index in figures]
+        return 2 * sum(cells) >= len(cells) > 0
 
+    wide = [position for position in used if 2 * len(filled(head[position])) >= width]
     above = []
-    for position, following in zip(used, used[1:], strict=False):
-        if is_wide(position) and is_data(position) and is_data(following):
+    for position, following in pairwise(wide):
+        if not is_data(position):
+            above.append(position)
+        elif is_data(following):
             break
-        above.append(position)
-    above = [position for position in above if is_wide(position) and not is_data(position)]
     if not figures or not above:
-        return next(position for position in used if is_wide(position))
+        full = (p for p in wide if len(head[p]) >= width and 2 * len(filled(head[p])) > width)
+        return next(full)
 
     def merit(position: int) -> tuple[int, int, int]:
         names = {cell.strip() for cell in head[position][1:]} - {""}

@@ -68,9 +68,10 @@ def _notes(grid: Grid) -> list[int]:
     for position in range(len(grid) - 1, max(len(grid) - _MOST_NOTES, 0), -1):
         row = grid.row(position)
         cells = filled(row)
-        if len(cells) > max(1, min(2, len(row) // 3)) or len(row) == 1:
-            break
         text = row[cells[0]]
+        most = 2 if len(row) >= 6 or text.endswith((":", "：")) else 1
+        if len(cells) > most or len(row) == 1:
+            break
         if _IS_TOTAL.fullmatch(text) and len(cells) > 1:
             break
         if re.fullmatch(r"[\d.,+-]+", text) or _count(grid.columns[cells[0]], position) > 1:
@@ -88,8 +89,8 @@ def _holds_units(row: list[str], sample: list[list[str]]) -> bool:
     cells = [index for index in filled(row) if row[index].casefold() not in GAP_WORDS]
     words = [row[index] for index in cells if index in figures]
     others = [row[index] for index in cells if index not in figures]
-    is_bracketed = [re.fullmatch(r"[(\[（].*[)\]）]|-", cell) for cell in words + others]
-    if not words or any(map(is_figure, words)):
+    is_bracketed = [re.fullmatch(r"[(\[（].*[)\]）]|-+", cell) for cell in words + others]
+    if not words or any(map(is_figure, words)) or set(words) == {"-"}:
         return False
     return all(is_bracketed) or (len(set(words)) > 1 and not others)
 
@@ -107,7 +108,7 @@ def _drop_totals(grid: Grid, sample: list[list[str]], options: Options) -> None:
                 f"count it as data with {option('totals', 'keep')}."
             )
         subtotals = flags(pc.match_substring_regex(grid.columns[index], _NAMES_A_TOTAL))
-        totals = [int(p) for p in np.flatnonzero(subtotals) if _has_blanks(grid.row(p), sample)]
+        totals = [p for p in np.flatnonzero(subtotals).tolist() if _has_blanks(grid.row(p), sample)]
         grid.drop(sorted({position, *totals}), "totals")
 
 
@@ -141,7 +142,9 @@ def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
         (column.slice(start, _CELLS_TO_GLANCE_AT), position - start),
         (column, position),
     ):
-        readings = scan_numbers(pc.fill_null(cells, "").combine_chunks()).readings.values()
+        readings = scan_numbers(
+            pc.fill_null(cells, "").cast(pa.string()).combine_chunks()
+        ).readings.values()
         pairs = [
             (values[at], np.nan_to_num(np.delete(values, at), posinf=0, neginf=0))
             for values in readings
@@ -160,7 +163,7 @@ def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
 
 def _refuse_short_rows(grid: Grid) -> None:
     """Some programs leave out every row's empty last fields. One or two short rows are damage."""
-    positions = np.flatnonzero(np.isin(grid.lines, grid.short_lines)) if grid.short_lines else []
+    positions = np.flatnonzero(np.isin(grid.lines, grid.short_lines))
     if 0 < len(positions) <= 2:
         lines = [int(grid.lines[position]) for position in positions]
         raise DataError(

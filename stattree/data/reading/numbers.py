@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from stattree.data.reading.grid import flags
 
 GAP_WORDS = ("na", "n/a", "n.a.", "#n/a", "#nv", "<na>", "nan", "nat", "null", "\\n", ".")
-"""What stands for a gap among numbers or dates, in lower case. Not "-" or "none", which can be 0."""
+"""Gaps among numbers or dates, in lower case. Not "-" or "none", which can mean 0."""
 
 CODE = r"^(0\d+|\d{16,})$"
 """Digits that a number would not keep: leading zeros, or more than a float can hold."""
@@ -38,6 +38,8 @@ class NumberScan:
 def narrowed(cells: pa.Array) -> pa.Array:
     """Cells trimmed, with full-width characters, odd spaces and minus signs made plain."""
     if not pc.all(pc.string_is_ascii(cells)).as_py():
+        # Normalising would turn ① and ½ into digits.
+        cells = pc.replace_substring_regex(cells, r"(^|[^A-Za-z])\p{No}", "?")
         cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[−–‐]", "-")
         cells = pc.replace_substring(cells, "’", "'")
     return pc.utf8_trim_whitespace(cells)

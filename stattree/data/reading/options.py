@@ -1,6 +1,5 @@
 """The reader's options, and how messages spell them."""
 
-import codecs
 import json
 import shlex
 from collections.abc import Collection
@@ -53,7 +52,7 @@ class Options:
         if not all(isinstance(count, int) and count >= 0 for count in counts):
             raise DataError("skip and drop_lines take whole numbers of 0 or more.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise DataError(f"{self.encoding!r} is no encoding. Try utf-8 or cp932.") from None
 

@@ -31,7 +31,7 @@ def read_plain(cells: pa.ChunkedArray) -> "tuple[pd.Series[Any], str | None] | N
         return None
     try:
         if all(map(_ISO_DATE.fullmatch, sample)):
-            return cells.cast(pa.timestamp("us")).to_pandas(), None
+            return _as_series(cells.cast(pa.timestamp("us"))), None
         if all(map(_WHOLE.fullmatch, sample)):
             values, mark = cells.cast(pa.int64()), None
         elif all(map(_DECIMAL.fullmatch, sample)) and not all(
@@ -42,7 +42,7 @@ def read_plain(cells: pa.ChunkedArray) -> "tuple[pd.Series[Any], str | None] | N
             return None
     except pa.ArrowInvalid:
         return None
-    column = values.to_pandas() if values.num_chunks > 1 else pd.Series(np.array(values))
+    column = _as_series(values)
     numbers = column.to_numpy()
     size = max(-float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers)))
     if mark:
@@ -52,8 +52,14 @@ def read_plain(cells: pa.ChunkedArray) -> "tuple[pd.Series[Any], str | None] | N
     return column, None
 
 
-def _has_leading_zero(cells: pa.StringArray) -> bool:
+def _as_series(values: pa.ChunkedArray) -> "pd.Series[Any]":
+    # A view of Arrow's memory is read-only, and users edit their tables.
+    return pd.Series(np.require(values.to_numpy(), requirements="W"), copy=False)
+
+
+def _has_leading_zero(cells: pa.Array) -> bool:
     """Looks at Arrow's buffers, since its own text functions take longer than the parsing."""
+    cells = cells.cast(pa.string())
     _, offsets, text = cells.buffers()
     starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
     if starts[0] == starts[-1]:
@@ -66,7 +72,7 @@ def is_identifier(cells: pa.ChunkedArray) -> bool:
     """Whether a long column starts with codes, such as P00123, that are nearly all different."""
     if len(cells) <= MAX_LEVELS:
         return False
-    sample = cells.slice(0, _SAMPLE).drop_null().unique()
+    sample = cells.slice(0, _SAMPLE).drop_null().unique().cast(pa.string())
     if len(sample) < 0.9 * _SAMPLE:
         return False
     if pc.all(pc.match_substring_regex(sample, CODE)).as_py():

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -16,7 +17,7 @@ from stattree.errors import DataError
 Source = str | os.PathLike[str] | IO[Any]
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
-_SAMPLE_BYTES = 10_000
+_BLOCK_BYTES = 10_000
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -76,14 +77,21 @@ def _unpack(content: bytes, name: str) -> bytes:
 
 def guess_encoding(content: bytes) -> str:
     """Which of the encodings that spreadsheets write this text is in."""
-    if content.isascii() and b"\0" not in content[:4]:
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in content[:2]
+    if content.isascii() and not is_wide:
         return "utf-8"
     import chardet
 
-    # Lines of plain ASCII say nothing, and a long file may start with millions of them.
-    blocks = range(0, len(content), _SAMPLE_BYTES // 4)
-    telling = next((at for at in blocks if not content[at : at + blocks.step].isascii()), 0)
-    start = content.rfind(b"\n", 0, telling) + 1
-    sample = content[start : start + _SAMPLE_BYTES]
+    sample = content[:_BLOCK_BYTES] if is_wide else _telling_cells(content)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
     return found["encoding"] or "utf-8"
+
+
+def _telling_cells(content: bytes) -> bytes:
+    """Some distinct cells that are not ASCII. Amid figures and English they would be outvoted."""
+    blocks = range(0, len(content), _BLOCK_BYTES)
+    first = next(at for at in blocks if not content[at : at + _BLOCK_BYTES].isascii())
+    start, end = content.rfind(b"\n", 0, first) + 1, first + 5 * _BLOCK_BYTES
+    cells = re.split(rb'[,;\t\r\n"]', content[start:end])
+    cells = cells if end >= len(content) else cells[:-1] or cells
+    return b" ".join([cell for cell in dict.fromkeys(cells) if not cell.isascii()][:200]) + b" "

@@ -90,7 +90,7 @@ def from_typed(frame: pd.DataFrame, source: str, layout: Layout, options: Option
 
 
 def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
-    return pa.table({"cells": column}).column(0).cast(pa.string())
+    return pa.table({"cells": column}).column(0)
 
 
 def _without_gaps(column: "pd.Series[Any]", options: Options) -> Typed:
@@ -107,7 +107,7 @@ def _holds_row_names(name: str, cells: pa.ChunkedArray) -> bool:
         return False
     if name == "X":
         counting = pa.array(np.arange(1, len(cells) + 1)).cast(pa.string())
-        return bool(cells.equals(pa.chunked_array([counting])))
+        return bool(cells.cast(pa.string()).equals(pa.chunked_array([counting])))
     is_counter = pc.all(pc.utf8_is_digit(cells)).as_py()
     return bool(is_counter) or len(cells.unique()) == len(cells)
 
@@ -118,7 +118,7 @@ def _settle_names(
     options: Options,
     log: ReadingLog,
 ) -> dict[int, str]:
-    """A different name for each column that is wanted, by position. Repeats are numbered as in R."""
+    """A different name for each wanted column, by position. Repeats are numbered as in R."""
     positions: dict[str, list[int]] = {}
     for index, name in headers.items():
         positions.setdefault(name, []).append(index)
@@ -164,7 +164,10 @@ def _require(wanted: Iterable[str], names: Iterable[str]) -> None:
 def _assemble(columns: dict[str, Typed], options: Options, log: ReadingLog) -> pd.DataFrame:
     for name, column in columns.items():
         if name in (options.factors or ()):
-            factor = as_factor(from_series(column.values), name)
+            codes = from_series(column.values)
+            # Gaps make floats of whole numbers, and R would label the float 100000 as 1e+05.
+            is_whole = codes.kind == "numeric" and not (codes.values % 1 > 0).any()
+            factor = as_factor(replace(codes, is_integer=is_whole), name)
             column.values = to_series(factor, column.values.index)
         log.types[name] = _describe(column)
         if column.form:

@@ -27,7 +27,7 @@ def read_workbook(content: bytes, source: str, options: Options) -> Grid:
     grid.native = {
         index
         for index in range(len(grid.names))
-        if any(isinstance(row[index], float) and row[index] % 1 for row in rows)
+        if any(isinstance(cell := row[index], float) and cell % 1 for row in rows)
     }
     return grid
 
