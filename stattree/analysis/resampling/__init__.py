@@ -1,0 +1,1 @@
+"""The parts of `stability`: regrowing trees on resamples, and the report."""
