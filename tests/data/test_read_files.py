@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import stattree as st
-from stattree.data.limits import MAX_COLUMNS
+from stattree.data.limits import MAX_COLUMNS, MAX_LEVELS
 from stattree.data.read import as_frame
 from stattree.data.reading_log import reading_log, require_settled
 from stattree.errors import DataError
@@ -127,6 +127,15 @@ def test_the_layout_says_how_to_read_the_file_again():
     layout = reading_log(read("Lapses\n" + SAVED["german"] + "Source: us\n")).layout
     assert (layout.sep, layout.header_line, layout.dropped_lines) == (";", 2, [9])
     assert (layout.forms["premium"], layout.forms["start"]) == (",", "%d.%m.%Y")
+
+
+def test_a_long_file_with_identifiers_and_late_blemishes():
+    size = MAX_LEVELS + 1
+    rows = "".join(f"P{n},{n % 50},{n % 7}.5,Yes\n" for n in range(size))
+    found = read(f"id,age,cost,answer\n{rows} Q1 ,NA,$3,YES\n,4, ,No\n")
+    assert found.iloc[size].tolist()[::2] == ["Q1", 3]
+    assert found.isna().sum().to_dict() == {"id": 1, "age": 1, "cost": 1, "answer": 0}
+    assert found["answer"].value_counts().to_dict() == {"Yes": size + 1, "No": 1}
 
 
 def test_a_path_and_standard_input(tmp_path, monkeypatch):

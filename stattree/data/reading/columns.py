@@ -72,7 +72,9 @@ class ColumnReader:
             return
         if not (self._must_be_numbers or options.is_exact) and is_identifier(cleared):
             trimmed = pc.ascii_trim_whitespace(cleared)
-            self._done = Typed(as_text(pc.if_else(pc.equal(trimmed, ""), None, trimmed)))
+            if pc.any(is_blank := pc.equal(trimmed, "")).as_py():
+                trimmed = pc.if_else(is_blank, None, trimmed)
+            self._done = Typed(as_text(trimmed))
             return
         if options.is_exact and not is_declared_text and "" not in (options.missing or ()):
             # Among text, R's read.csv() makes a blank a level.

@@ -90,7 +90,7 @@ def _holds_units(row: list[str], sample: list[list[str]]) -> bool:
     words = [row[index] for index in cells if index in figures]
     others = [row[index] for index in cells if index not in figures]
     is_bracketed = [re.fullmatch(r"[(\[（].*[)\]）]|-+", cell) for cell in words + others]
-    if not words or any(map(is_figure, words)) or set(words) == {"-"}:
+    if not words or any(map(is_figure, words)):
         return False
     return all(is_bracketed) or (len(set(words)) > 1 and not others)
 

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -21,6 +22,7 @@ from stattree.data.reading_log import Doubt, Layout, ReadingLog
 from stattree.data.vectors import as_factor, describe_kind, from_series, to_series
 from stattree.errors import DataError
 
+_LONG_TABLE = 50_000
 _CELLS_TO_DESCRIBE = 10_000
 # What pandas, readr and R call a column of row names when a file is read and saved again.
 _RESAVED_ROW_NAMES = ("Unnamed: 0", "...1", "X", "rownames")
@@ -44,11 +46,15 @@ def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
     names = _settle_names(
         headers, lambda a, b: grid.columns[a].equals(grid.columns[b]), options, log
     )
-    readers = {}
-    for index, name in names.items():
+
+    def study(index: int) -> ColumnReader:
+        column, grid.columns[index] = grid.columns[index], None  # Its text is freed once read.
         own = replace(options, decimal=".") if index in grid.native else options
-        readers[name] = ColumnReader(name, grid.columns[index], own, grid.place)
-        grid.columns[index] = None  # The text of a long column is worth freeing at once.
+        return ColumnReader(names[index], column, own, grid.place)
+
+    # Arrow releases the interpreter, so long columns are studied side by side.
+    with ThreadPoolExecutor(pa.cpu_count() if len(grid) > _LONG_TABLE else 1) as pool:
+        readers = dict(zip(names.values(), pool.map(study, names), strict=True))
     # A sheet's own numbers say nothing about how its text cells were typed.
     witnesses = [readers[name] for index, name in names.items() if index not in grid.native]
     proven = {reader.proves for reader in witnesses if reader.proves}
