@@ -47,12 +47,14 @@ def _rows_equal_to(grid: Grid, row: list[str]) -> NDArray[np.intp]:
     for column, cell in zip(grid.columns, row, strict=True):
         cells = column if positions is None else column.take(positions)
         if cell.strip():
-            matches = flags(pc.equal(cells, cell))
+            matches = pc.equal(cells, cell)
         else:
-            matches = flags(pc.utf8_is_space(cells), gap=True)
-        positions = np.flatnonzero(matches) if positions is None else positions[matches]
-        if not len(positions):
-            break
+            matches = pc.or_kleene(cells.is_null(), pc.utf8_is_space(cells))
+        if not pc.any(matches).as_py():
+            return np.arange(0)
+        positions = (
+            np.flatnonzero(flags(matches)) if positions is None else positions[flags(matches)]
+        )
     assert positions is not None
     return positions
 
