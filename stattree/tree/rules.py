@@ -134,7 +134,7 @@ class _Possible:
         low = high = None
         if split.sides is not None:
             added = self.added.get(split.variable, ())
-            more = (NOWHERE if code == UNSEEN else split.sides[code] for code in added)
+            more = (split.unseen if code == UNSEEN else split.sides[code] for code in added)
             sides = (*split.sides, *more, split.missing)
         elif self.parts_gaps_only(split):
             sides = (split.below, split.missing)

@@ -64,15 +64,11 @@ def tree_expression(
 def unseen_levels(
     tree: "Tree", dialect: str, kinds: Mapping[str, str] | None = None
 ) -> dict[str, Sql]:
-    """For each factor that routes rows, a test of whether a row has a level new to the tree."""
+    """For each factor that routes rows, a test for a new level that the tree has no way for."""
     writer = _Writer(tree, Engine(dialect), kinds or {})
     splits = (s for node in tree.nodes for s in deciding_splits(node, tree.control.usesurrogate))
-    tests = {}
-    for variable in sorted({split.variable for split in splits if split.sides is not None}):
-        predictor, value = tree.predictors[variable], writer.value(variable)
-        known, gap = writer.engine.among(value, predictor.levels), writer.engine.is_missing(value)
-        tests[predictor.name] = fill("CASE WHEN :x THEN FALSE ELSE NOT :gap END", x=known, gap=gap)
-    return tests
+    variables = {split.variable for split in splits if split.sides and split.unseen == NOWHERE}
+    return {tree.predictors[v].name: writer.is_unseen(v) for v in sorted(variables)}
 
 
 def formula_expression(expression: Expression, dialect: str, kinds: Mapping[str, str]) -> Value:
@@ -120,6 +116,12 @@ class _Writer:
     def _value(self, variable: int) -> Value:
         return self.translator.value(self.tree.predictors[variable].expression)
 
+    def is_unseen(self, variable: int) -> Sql:
+        value = self.value(variable)
+        known = self.engine.among(value, self.tree.predictors[variable].levels)
+        template = "CASE WHEN :known THEN FALSE ELSE NOT :gap END"
+        return fill(template, known=known, gap=self.engine.is_missing(value))
+
     def below(self, node: Node, answers: dict[int, Sql]) -> Sql:
         """The answer for a row that has reached a node. Each subtree is written once."""
         if node.is_leaf:
@@ -150,6 +152,7 @@ class _Writer:
         """Whether a split sends a row to one side."""
         predictor, value = self.tree.predictors[split.variable], self.value(split.variable)
         tests = [self.engine.is_missing(value)] if split.missing == side else []
+        tests += [self.is_unseen(split.variable)] if split.unseen == side else []
         if split.sides is None:
             x, cut = self._operands(split)
             return either(

@@ -48,7 +48,7 @@ def random_tree(data, seed, formula=FORMULA, depth=4, surrogates=3):
         missing = missing if learns_gaps else NOWHERE
         if predictor.is_factor:
             sides = rng.choice([LEFT, RIGHT, NOWHERE], len(predictor.levels), p=[0.4, 0.4, 0.2])
-            return Split(variable, sides=tuple(sides.tolist()), missing=missing)
+            return Split(variable, sides=tuple(sides.tolist()), missing=missing, unseen=-missing)
         distinct = np.unique(values[np.isfinite(values)])
         place = rng.integers(1, len(distinct))
         cut = distinct[place - 1 : place + 1].mean() if rng.random() < 0.8 else distinct[place]
