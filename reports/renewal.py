@@ -1,0 +1,7 @@
+"""Write renewal.html beside this script. `stattree demo renewal` tells the same story."""
+
+from pathlib import Path
+
+from stattree.analysis.demos import renewal
+
+renewal.run().save(Path(__file__).with_suffix(".html"))

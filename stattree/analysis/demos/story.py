@@ -1,0 +1,19 @@
+"""A worked example: several results told as one document."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from stattree.report.document import Document
+from stattree.report.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Story(Result):
+    """`table` is that of the example's main result."""
+
+    table: pd.DataFrame = field()
+    report: Document
+
+    def document(self) -> Document:
+        return self.report
