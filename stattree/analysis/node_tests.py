@@ -18,7 +18,8 @@ from stattree.analysis.nodes.inference import infer_outcome, name_roles
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import Mask, read_rows, reconcile, require_variation
 from stattree.analysis.nodes.result import Segments
-from stattree.analysis.nodes.table import DEFAULT_SEED, Options
+from stattree.analysis.nodes.table import Options
+from stattree.cart.folds import DEFAULT_SEED
 from stattree.data.evaluation import compute
 from stattree.data.formula import parse_formula
 from stattree.data.read import as_frame

@@ -13,9 +13,10 @@ from stattree.analysis.nodes.inference import infer_outcome, name_roles, role_co
 from stattree.analysis.nodes.reading import read_rows, reconcile, require_variation
 from stattree.analysis.nodes.result import Segments
 from stattree.analysis.nodes.rows import Rows
-from stattree.analysis.nodes.table import DEFAULT_SEED, Options, Verdicts
+from stattree.analysis.nodes.table import Options, Verdicts
 from stattree.analysis.search.growth import plan_growth
 from stattree.analysis.search.screening import identifier_reason, leak_warnings
+from stattree.cart.folds import DEFAULT_SEED
 from stattree.data.evaluation import find_column
 from stattree.data.formula import Formula, parse_formula
 from stattree.data.read import as_frame
@@ -71,7 +72,7 @@ def segment(
         table, parsed.response, roles, kind=outcome, event=event, offsets=parsed.offsets
     )
     rows, left_out = read_rows(measured, table)
-    variables, excluded = _choose_predictors(parsed, table, rows)
+    variables, excluded = choose_predictors(parsed, table, rows)
     names = [*measured.columns, *(name for part in variables for name in columns_of(part))]
     require_settled(table, names)
     account = reconcile(table, names, left_out, excluded)
@@ -108,7 +109,7 @@ def segment(
     )
 
 
-def _choose_predictors(
+def choose_predictors(
     formula: Formula, data: pd.DataFrame, rows: Rows
 ) -> tuple[tuple[Expression, ...], dict[str, str]]:
     """The predictors, and why any other column is no part of `.`."""

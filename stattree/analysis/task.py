@@ -13,7 +13,7 @@ from stattree.analysis.nodes.reading import read_rows, reconcile, require_variat
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.table import Options
 from stattree.analysis.search.screening import leak_warnings
-from stattree.analysis.segment import _choose_predictors
+from stattree.analysis.segment import choose_predictors
 from stattree.data.evaluation import compute, find_column
 from stattree.data.formula import Formula, Term, parse_formula
 from stattree.data.frame import ModelFrame, model_frame
@@ -103,7 +103,7 @@ def read_task(
         )
     rows, left_out = read_rows(measured, table)
     require_variation(rows)
-    variables, excluded = _choose_predictors(parsed, table, rows)
+    variables, excluded = choose_predictors(parsed, table, rows)
     names = list(dict.fromkeys(name for part in variables for name in columns_of(part)))
     written = Formula(formula, measured.value, tuple(Term(True, v) for v in variables), ())
     # With weights, a row stays even if all its predictors are missing.

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.result import Reconciliation
 from stattree.analysis.nodes.rows import Rows
+from stattree.cart.folds import r_folds
 from stattree.data.evaluation import compute, find_column
 from stattree.data.labels import UNSEEN, match_labels
 from stattree.data.reading_log import reading_log, require_settled
@@ -146,17 +147,18 @@ def _ungroup(rows: Rows) -> Rows:
 
 def hold_out(rows: Rows, share: float, seed: int) -> tuple[Rows, Rows]:
     """The training rows and a random share of the rows, or of whole clusters."""
-    random = np.random.default_rng([seed, 0])
     if rows.repeats is not None and rows.cluster is None:
+        random = np.random.default_rng([seed % 2**32, 0])
         held = random.binomial(rows.repeats.astype(np.int64), share).astype(float)
         training, holdout = (
             replace(rows, repeats=repeats).take(repeats > 0)
             for repeats in (rows.repeats - held, held)
         )
     else:
-        units = np.arange(len(rows)) if rows.cluster is None else rows.cluster
+        units = np.arange(len(rows)) if rows.cluster is None else pd.factorize(rows.cluster)[0]
         count = int(units.max()) + 1
-        is_held = (random.permutation(count) < round(share * count))[units]
+        # R's set.seed(seed); sample.int(count) <= round(share * count).
+        is_held = (r_folds(count, count, seed) <= round(share * count))[units]
         training, holdout = rows.take(~is_held), rows.take(is_held)
     if not (len(training) and len(holdout)):
         raise DataError(f"A holdout of {share:g} leaves no rows on one side.")

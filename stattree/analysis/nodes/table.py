@@ -11,6 +11,7 @@ from stattree.analysis.nodes.contrast import Whole, contrast
 from stattree.analysis.nodes.figures import cumulative_gains, describe, parents_of
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.sums import Places, Sums
+from stattree.cart.folds import DEFAULT_SEED, check_seed
 from stattree.stats import arguments
 from stattree.stats.fisher import TwoByTwo
 from stattree.stats.intervals import Floats, two_proportion_z
@@ -18,7 +19,6 @@ from stattree.stats.multiplicity import METHODS, p_adjust
 
 # With fewer expected events than this on either side, the test is exact.
 FEW_EVENTS = 10
-DEFAULT_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Options:
             "alpha": arguments.probability(self.alpha, "alpha"),
             "conf_level": arguments.probability(self.conf_level, "conf_level"),
             "adjust": arguments.choice(self.adjust, METHODS, "adjust"),
-            "seed": int(arguments.counts(arguments.number(seed, "seed"), "seed").item()),
+            "seed": check_seed(seed),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -118,7 +118,7 @@ def _assemble(
     tests = {name: columns.pop(name) for name in ("test", "statistic", "p_classic")}
     return pd.DataFrame(
         {
-            **{name: labels[name].array for name in labels},
+            **{name: labels[name].array for name in labels.columns},
             **columns,
             "estimate_corrected": verdicts.corrected,
             **tests,

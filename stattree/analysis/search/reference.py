@@ -107,7 +107,7 @@ def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Target]:
     weights = rows.weights if is_weighted else None
     if tree.method == "class" and outcome.family == "binomial":
         parms = _two_class_parms(tree, rows)
-        return lambda value: outcomes.class_outcome(value, 2, weights, parms)
+        return lambda value: outcomes.class_outcome(value.astype(np.intp), 2, weights, parms)
     if outcome.family == "normal" or (tree.method == "anova" and rows.base is None):
         weights = weights if rows.base is None else rows.weighted(base)
         return lambda value: outcomes.anova_outcome(value / base, weights)

@@ -27,7 +27,7 @@ _CELLS_WORTH_THREADS = 20_000
 # Each depth down to 3 has an equal chance of a finding, and each further one a smaller chance.
 _HANDICAP = 0.15
 _TREES_IN_TASK = 12
-_HITS_TO_SETTLE = 10
+_HITS_TO_SETTLE = 8
 
 
 def search_verdicts(
@@ -64,17 +64,18 @@ def search_verdicts(
         columns = [column(variable) for variable in range(len(tree.predictors))]
         depth = min(tree.control.maxdepth, DEEPEST)
         reference = Reference(tree, columns, rows, depth, least)
-        most = max(999, math.ceil(20 / options.alpha) - 1)
+        most = _most_trees(options.alpha)
         is_shallow = choices.depth <= depth
         floor[is_shallow] = 1 / (most + 1)
         # Where even the bound is below the floor, resampling could only confirm it.
         is_open = is_shallow & (p_values > floor)
         is_open[1, choices.depth == 1] = False
         families, places = np.nonzero(is_open)
+        has_finding = bool((p_values[0, ~is_open[0]] <= options.alpha).any())
         p_values[is_open], count = _simulate(
-            reference, strengths[is_open], families, choices.depth[places], most, options
+            reference, strengths[is_open], families, choices.depth[places], has_finding, options
         )
-        adjustment = _describe(reference, count, most, is_shallow.all())
+        adjustment = _describe(reference, count, most, bool(is_shallow.all()))
 
     p_adjusted, p_split = np.maximum(p_values, floor)
     p_adjusted = np.maximum(p_adjusted, against_rest.p_value)
@@ -85,12 +86,16 @@ def search_verdicts(
     return Verdicts(p_adjusted, p_split, floor, corrected), adjustment
 
 
+def _most_trees(alpha: float) -> int:
+    return max(999, math.ceil(20 / alpha) - 1)
+
+
 def _simulate(
     reference: Reference,
     strengths: Floats,
     families: Places,
     depths: Places,
-    most: int,
+    has_finding: bool,
     options: Options,
 ) -> tuple[Floats, int]:
     """The share of regrown trees with a node as strong as each of these, and the number grown.
@@ -99,22 +104,24 @@ def _simulate(
     add a finding. The rounds and their seeds are fixed, so threads change nothing.
     """
     strongest = np.empty((0, 2, reference.depth + 1))
-    hits = np.zeros(len(strengths))
+    hits, most = np.zeros(len(strengths)), _most_trees(options.alpha)
     handicap = _HANDICAP * np.maximum(np.arange(reference.depth + 1) - 3, 0)
     is_large = reference.grower.design.bins.size > _CELLS_WORTH_THREADS
     with progress("Regrowing trees on noise", most) as advance:
 
         def task(first: int) -> Floats:
             count = min(_TREES_IN_TASK, most - first)
-            answer = reference.strongest([options.seed, 1, first], count)
+            answer = reference.strongest([options.seed % 2**32, 1, first], count)
             advance(count)
             return answer
 
         while (done := len(strongest)) < most:
-            enough = min(_HITS_TO_SETTLE + 1.6 * options.alpha * done, options.alpha * (most + 1))
-            if (hits >= enough).all():
+            enough = min(_HITS_TO_SETTLE + 1.3 * options.alpha * done, options.alpha * (most + 1))
+            is_settled = hits >= enough
+            # Where no node is significant, no split can be.
+            if is_settled.all() or (not has_finding and is_settled[families == 0].all()):
                 break
-            stop = min(done + 2 * _TREES_IN_TASK * (1 + done // (4 * _TREES_IN_TASK)), most)
+            stop = min(done + 2 * _TREES_IN_TASK * (1 + done // (8 * _TREES_IN_TASK)), most)
             firsts = range(done, stop, _TREES_IN_TASK)
             answers = map_in_threads(task, firsts, is_worth_it=is_large)
             strongest = np.concatenate([strongest, *answers])
