@@ -9,7 +9,7 @@ library(rpart); library(survival)
 if (!is.null(options$parms$loss)) options$parms$loss <- do.call(rbind, options$parms$loss)
 set.seed(options$seed)
 options$seed <- NULL
-arguments <- list(as.formula(formula), data = quote(d), method = method, model = TRUE)
+arguments <- list(as.formula(formula), data = quote(d), method = method, x = TRUE)
 fit <- do.call(rpart, c(arguments, options))"""
 
 _DESCRIBE = """

@@ -2,10 +2,19 @@
 
 from dataclasses import replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
-from parity_tests.differential.answers import FIT, is_close, r_inputs
+from parity_tests.differential.answers import (
+    FIT,
+    ask_r,
+    ask_stattree,
+    first_difference,
+    fit,
+    is_close,
+    r_inputs,
+)
 from parity_tests.differential.scores import Scores, are_equal
 from stattree.cart import validation
 from stattree.cart.design import code_predictors
@@ -13,10 +22,29 @@ from stattree.cart.grower import Grower
 from stattree.cart.problem import pose
 from stattree.data.frame import model_frame
 
+AGREES = "agrees"
 TIE = "tie"
 FOLD_TIE = "tie in a fold or a pruned branch"
 STUCK = "R reuses another row's loss"
 NOT_A_NUMBER = "R's score is not a number"
+
+
+class Finding(NamedTuple):
+    tree: object
+    theirs: dict
+    difference: tuple | None
+    excuse: str | None
+    """AGREES, a proven excuse, or None for a failure."""
+
+
+def examine(r, call):
+    tree = fit(call)
+    theirs, ours = ask_r(r, call), ask_stattree(tree, call)
+    if (difference := first_difference(theirs, ours)) is None:
+        return Finding(tree, theirs, None, AGREES)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        excuse = Inquiry(r, call, tree, theirs, ours).excuse(*difference)
+    return Finding(tree, theirs, difference, excuse)
 
 
 def is_within(number, top):
@@ -79,9 +107,20 @@ class Inquiry:
             return TIE
         if self.tree.control.maxcompete == 1 and self._variables_tie(rows):
             return TIE
-        is_exposed = self.tree.parms.split == "information" and (scores.weights % 1 != 0).any()
-        # A used-up class can be left a weight just below 0, and R skips cuts with its logarithm.
-        return NOT_A_NUMBER if is_exposed and b and (not a or score(b) > score(a)) else None
+        return NOT_A_NUMBER if self._is_cured_by_exact_weights() else None
+
+    def _is_cured_by_exact_weights(self):
+        """Whether R's answer becomes ours once the weights are made to add up exactly.
+
+        Rounding can leave a used-up class a weight just below 0. Its entropy is then not a number,
+        and R skips the cut, however good.
+        """
+        weights = self.call.options.get("weights", 0)
+        if self.tree.parms.split != "information" or not np.any(weights * 2**20 % 1):
+            return False
+        options = {**self.call.options, "weights": np.round(weights * 2**20) / 2**20}
+        call = replace(self.call, options=options)
+        return examine(self.r, call).excuse is not None
 
     def _levels_tie(self, variable, rows):
         if self.tree.predictors[variable].kind != "factor" or self.tree.n_classes > 2:
@@ -149,7 +188,7 @@ class Inquiry:
         grower = Grower(self.design, tree.control, tree.cost)
         values = np.empty((len(folds), len(cps)))
         is_stuck, ends = np.zeros(values.shape, bool), np.empty(len(folds), int)
-        is_on_threshold = False
+        is_on_threshold = has_zero_times_infinity = False
         for fold in np.unique(folds):
             grown, scale = validation.grow_fold(grower, self.outcome, folds, fold, risk)
             values[grown.held] = validation.held_values(grown, thresholds * scale)
@@ -157,6 +196,10 @@ class Inquiry:
             passes = resting["complexity"][:, None] > thresholds * scale
             is_stuck[grown.held] = passes & (resting["left"] >= 0)[:, None]
             ends[grown.held] = resting["number"]
+            if tree.method in ("poisson", "exp"):
+                # At a rate of 0, a weightless row with an event makes R's risk 0 times infinity.
+                ignored = grown.sums((weights == 0) * tree.training.y[:, 1])
+                has_zero_times_infinity |= ignored[grown.nodes["value"] == 0].any()
             inner = grown.nodes["complexity"][grown.nodes["left"] >= 0]
             is_on_threshold |= are_equal(inner[:, None], thresholds * scale, risk).any()
 
@@ -173,7 +216,7 @@ class Inquiry:
             previous = losses[row] = np.where(is_stuck[row], previous, losses[row])
         if is_stuck.any() and is_close(columns(losses), self.theirs["cptable"][:, 3:]):
             return STUCK
-        if np.isnan(self.theirs["cptable"][:, 3]).any():
+        if has_zero_times_infinity or self._is_cured_by_exact_weights():
             return NOT_A_NUMBER
         if is_on_threshold:
             return FOLD_TIE

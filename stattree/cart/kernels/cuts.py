@@ -10,7 +10,7 @@ import numpy as np
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import Scorer, ceiling, level_order, low_side, score
-from stattree.cart.kernels.layout import HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
+from stattree.cart.kernels.layout import ANOVA, HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
 from stattree.cart.kernels.summing import Tally, add_bin, add_row, lanes_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
@@ -169,7 +169,8 @@ def order_levels(
     previous = -1
     for last, key in enumerate(bins):
         bin_, place = first_bin + (key & ((1 << _LEVEL_BITS) - 1)), last
-        has_ties |= key >> _LEVEL_BITS == previous and numbers[bin_] != 0
+        is_rounded = numbers[bin_] != 0 or scorer.criterion == ANOVA
+        has_ties |= key >> _LEVEL_BITS == previous and is_rounded
         previous = key >> _LEVEL_BITS
         while is_strict and place > 0 and numbers[bins[place - 1]] > numbers[bin_]:
             bins[place], place = bins[place - 1], place - 1
