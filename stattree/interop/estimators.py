@@ -40,6 +40,9 @@ class _Rpart(BaseEstimator):  # type: ignore[misc]
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """The predictors, under the names that the tree knows."""
+        known = getattr(self, "feature_names_in_", ())
+        if not reset and isinstance(X, pd.DataFrame) and X.columns.tolist() == list(known):
+            return X  # scikit-learn's checks would take as long as the routing.
         if isinstance(X, pd.DataFrame) or hasattr(X, "__arrow_c_stream__"):
             frame = as_frame(X)
             validate_data(self, frame, reset=reset, skip_check_array=True)
@@ -192,7 +195,8 @@ class RpartRegressor(RegressorMixin, _Rpart):  # type: ignore[misc]
 
 def _keep(estimator: _Rpart, arguments: dict[str, Any]) -> None:
     """scikit-learn wants each parameter in the signature, and stored as it was given."""
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+    for name in arguments.keys() - {"self"}:
+        setattr(estimator, name, arguments[name])
 
 
 def _target(y: Any) -> NDArray[Any]:
