@@ -81,10 +81,18 @@ class TestOnAFit:
         np.testing.assert_allclose(ours.columns, cps, rtol=1e-6)
 
     def test_residuals(self, r, name):
-        kinds = ["usual", "pearson", "deviance"]
-        code = 'lapply(c("usual", "pearson", "deviance"), function(type) residuals(fit, type))'
+        # For rates, R's own Pearson and deviance residuals are Inf and NaN. So use the textbook's.
+        code = """
+        kinds <- lapply(c("usual", "pearson", "deviance"), function(type) residuals(fit, type))
+        if (method %in% c("poisson", "exp")) {
+          expected <- fit$y[, 2] - kinds[[1]]
+          kinds[[2]] <- kinds[[1]] / sqrt(expected)
+          kinds[[3]] <- sign(kinds[[1]]) * sqrt(poisson()$dev.resids(fit$y[, 2], expected, 1))
+        }
+        kinds
+        """
         tree, _, theirs = both(r, name, code)
-        for kind, values in zip(kinds, theirs, strict=True):
+        for kind, values in zip(["usual", "pearson", "deviance"], theirs, strict=True):
             np.testing.assert_allclose(tree.residuals(kind), values, rtol=1e-8, atol=1e-10)
 
     def test_prune_and_snip(self, r, name):

@@ -158,17 +158,17 @@ class Inquiry:
                 continue
             if self.tree.method == "class" and are_equal(*np.sort(scores.class_risks(own))[:2]):
                 return True
+            variables = range(len(scores.costs))
+            if len(own) >= control.minsplit and any(self._levels_tie(v, own) for v in variables):
+                return True
             if node["left"] < 0:
                 continue
-            variables = range(len(scores.costs))
             gains = np.sort(np.concatenate([scores.all_gains(v, own)[:2] for v in variables]))
             first = node["first_split"] + 1 + node["n_competing"]
             agreements = grown.splits["improve"][first : first + node["n_surrogates"]]
-            if (
-                (len(gains) > 1 and are_equal(*gains[-2:]))
-                or are_equal(agreements[1:], agreements[:-1]).any()
-                or self._levels_tie(grown.splits["variable"][node["first_split"]], own)
-            ):
+            if (len(gains) > 1 and are_equal(*gains[-2:])) or are_equal(
+                agreements[1:], agreements[:-1]
+            ).any():
                 return True
         return False
 

@@ -41,7 +41,7 @@ def why_no_split(tree: Tree, data: Any) -> str:
             return f"{opening} {cause}."
         return (
             f"{opening} its {root.n:,} rows allow none under minsplit {control.minsplit} and "
-            f"minbucket {control.minbucket}. Smaller limits, down to --minsplit 2 --minbucket 1, would."
+            f"minbucket {control.minbucket}. It would split with --minsplit 2 --minbucket 1."
         )
 
     name, remedies = tree.predictors[primary.variable].name, []
@@ -52,7 +52,10 @@ def why_no_split(tree: Tree, data: Any) -> str:
         )
     else:
         share = max(stump.nodes[0].complexity, 0.0)
-        cause = f"the best one, on {name}, removes {share:.2%} of the error, and cp asks for more than {control.cp:.2%}"
+        cause = (
+            f"the best one, on {name}, removes {share:.2%} of the error, "
+            f"and cp asks for more than {control.cp:.2%}"
+        )
     if tree.method == "class" and min(root.details[1 : 1 + tree.n_classes]) > 0:
         prior = (1 / tree.n_classes,) * tree.n_classes
         if tree.n_classes in (2, 4, 5) and len(refit(replace(tree.parms, prior=prior)).nodes) > 1:

@@ -1,6 +1,5 @@
 """Properties of the search that hold whatever R does."""
 
-import os
 import subprocess
 import sys
 
@@ -143,14 +142,13 @@ def test_minsplit_one_gives_a_sound_tree():
 
 def test_compiled_code_is_kept_for_the_next_process():
     st.rpart("amount ~ age", book(8, 100))
-    code = "import stattree as st; print(st.rpart('y ~ x', {'x': range(30), 'y': range(30)}).nodes[0].n)"
+    code = "import stattree; print(stattree.rpart('y~x', dict(x=range(30), y=[1] * 30)).nodes[0].n)"
     runs = [
         subprocess.Popen(
             [sys.executable, "-c", code],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            env=os.environ,
         )
         for _ in range(2)
     ]

@@ -46,6 +46,7 @@ def _challenge(
         found.is_tied = candidate <= best + margin
         if candidate > best + contest.lead * margin:
             found.below = low_side(scorer, low, high)
+            found.n_low = low[0]
             return candidate
     return best
 

@@ -40,7 +40,8 @@ VARIABLE = _record("first_bin n_bins shift is_unordered first_value n_values", "
 
 # Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
 SPLIT = _record(
-    "variable count below low_code high_code first_side needs_refining is_tied",
+    "variable count n_low below low_code high_code first_side "
+    "needs_refining is_tied has_equal_values",
     "improve noise adj cut",
 )
 

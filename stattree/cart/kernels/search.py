@@ -60,7 +60,7 @@ def _search_variable(
     bins = scratch.sequence[:n_filled]
     if stage == _BY_BIN:
         found.variable, found.count, found.improve = index, total[0], 0.0
-        found.needs_refining = found.is_tied = False
+        found.needs_refining = found.has_equal_values = found.is_tied = False
     elif stage == _AS_R:
         tally, n_keys = ties.sum_as_r(index, tally, design, scratch, rows)
         histogram = scratch.spare_histogram
@@ -78,6 +78,8 @@ def _search_variable(
         unit, cost, start = search.directed or scorer.mass, 1.0, scorer.uncut
         least = (search.majority if search.directed else start) / unit
     needed = max(bar, least, found.improve) * unit * cost - start
+    if stage == _AS_R and variable.is_unordered:
+        needed = 0.0  # Tied levels may now come in an order that allows less.
     is_strict = search.is_exact or stage == _AS_R
     contest = cuts.Contest(search.minbucket, needed, 0.0 if is_strict else 1.0)
 
@@ -124,7 +126,10 @@ def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, index: int, lead: fl
             break
         if found.improve <= rival.improve + margin:
             found.is_tied = rival.is_tied = True
-        if found.improve > rival.improve + lead * margin and place == step + 1:
+        # R's order among equal values is unknown, but it mostly gives twin splits the same bits.
+        is_twin = found.n_low == rival.n_low and found.below == rival.below
+        is_unknown = is_twin and found.has_equal_values and rival.has_equal_values
+        if found.improve > rival.improve + max(lead, is_unknown) * margin and place == step + 1:
             ranking[place], place = ranking[step], step
     ranking[place] = index
     if n_wanted == n_listed == _FORGETFUL and place == 0:

@@ -34,6 +34,10 @@ def sum_as_r(
     for key in keys:
         keys[n_keys] = key
         n_keys += codes[key & ROW_MASK] >= 0 and tally.rows[key & ROW_MASK, WEIGHT] > 0
+    for place in range(1, n_keys * (1 - variable.is_unordered)):
+        row, before = keys[place] & ROW_MASK, keys[place - 1] & ROW_MASK
+        if codes[row] == codes[before] and lanes_of(tally, row) != lanes_of(tally, before):
+            scratch.found[index].has_equal_values = True
     total, width, first = scratch.sums[TOTAL], tally.width, variable.first_bin
     centre = 0.0
     for step in range(1 + (tally.criterion == ANOVA)):
