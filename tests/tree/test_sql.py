@@ -108,6 +108,30 @@ def test_times_with_a_zone_do_not_depend_on_the_duckdb_session(duck, tmp_path):
     assert found == [[2] * 10 + [3] * 14]
 
 
+def test_dates_may_be_held_as_dates_times_or_text_in_any_session(run):
+    days = pd.Series([*pd.date_range("2024-03-08", periods=5), pd.NaT])
+    fitted = pd.DataFrame({"t": days})
+    trees = [
+        tree_of(fitted, {1: [Split(0, 19792.0, RIGHT)]}, formula)
+        for formula in ("y ~ t", "y ~ as.numeric(t)")
+    ]
+    zone = "SET TIME ZONE '{}'"
+    run.session.sql(zone.format("America/New_York"))
+    try:
+        for column in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
+            found = run(pd.DataFrame({"t": column}), [tree.to_sql(run.dialect) for tree in trees])
+            assert found == [[3, 3, 2, 2, 2, 2]] * 2
+    finally:
+        run.session.sql(zone.format("UTC"))
+
+
+def test_a_large_fitted_tree(run):
+    data = awkward_data(2, size=1500, gaps=0.1)
+    tree = st.rpart("y ~ .", data, cp=0, xval=0)
+    assert len(tree.nodes) > 200
+    assert run(data, [tree.to_sql(run.dialect)]) == [tree.apply(data).tolist()]
+
+
 def test_predictions(run):
     data = pd.DataFrame({"x": range(60), "y": ["it's"] * 35 + ["no", "no", "no", "it's", "no"] * 5})
     tree = st.rpart("y ~ x", data, xval=0)
