@@ -1,6 +1,7 @@
 """A function for each command. It returns the exit status."""
 
 import contextlib
+import importlib
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -10,7 +11,55 @@ import stattree as st
 from stattree.cli import console, flags
 from stattree.data.read import as_frame
 from stattree.errors import StattreeError
-from stattree.report.result import check_outputs
+from stattree.report.result import Result, check_outputs
+
+
+def demo(options: Namespace) -> int:
+    _check_outputs(options)
+    _deliver(importlib.import_module(f"stattree.analysis.demos.{options.name}").run(), options)
+    return 0
+
+
+def report(options: Namespace) -> int:
+    route = _route(options)
+    holdout = getattr(options, "holdout", None)
+    _check_outputs(options, options.data, options.model, holdout)
+    if options.verify_with_r:
+        from stattree.interop.r_script.session import start_r
+
+        start_r()
+    data = _read(options, options.data)
+    keywords = flags.given(options, flags.ROLES, flags.TESTING) | _sampling(options)
+    if route == "rules":
+        result = st.rule_tests(options.rules, data, response=options.response, **keywords)
+    elif route == "model":
+        result = st.node_tests(_load(options), data, response=options.response, **keywords)
+    elif route == "method":
+        fitting = flags.given(options, flags.WEIGHTS, flags.SEED) | _rpart_keywords(options)
+        result = st.node_tests(st.rpart(options.formula, data, **fitting), data, **keywords)
+    else:
+        result = st.segment(options.formula, data, **keywords, **_rpart_keywords(options))
+    if options.verify_with_r:
+        result = result.verify_with_r(data, keywords.get("holdout"))
+    _deliver(result, options)
+    return int(options.verify_with_r and not result.verification.agrees)
+
+
+def crosscheck(options: Namespace) -> int:
+    _check_outputs(options, options.model, options.data)
+    keywords = flags.given(options, flags.R_FIT, flags.READING)
+    result = st.crosscheck(options.model, options.data, name=options.name, **keywords)
+    _deliver(result, options)
+    return int(not result.agrees)
+
+
+def compare(options: Namespace) -> int:
+    _check_outputs(options, options.data, getattr(options, "holdout", None))
+    data = _read(options, options.data)
+    keywords = flags.given(options, flags.OUTCOME, flags.RIVALS, flags.ALPHA) | _sampling(options)
+    control = flags.given(options, flags.CONTROLS) or None
+    _deliver(st.compare(options.formula, data, control=control, **keywords), options)
+    return 0
 
 
 def fit(options: Namespace) -> int:
@@ -41,8 +90,47 @@ def fit(options: Namespace) -> int:
     return 0
 
 
-def _read(options: Namespace, source: str, **fixed: Any) -> Any:
-    return as_frame(source, **flags.given(options, flags.READING) | fixed)
+def _route(options: Namespace) -> str:
+    """Where a report's segments come from. A flag that would have no effect there is refused."""
+    routes = [name for name in ("rules", "model", "formula") if getattr(options, name) is not None]
+    if not routes:
+        raise StattreeError('Give --formula, such as --formula "lapse ~ .", or --model or --rules.')
+    growing = [*flags.RPART, *flags.PARMS]
+    idle = {
+        "rules": ["model", "formula", "name", *growing, *flags.SAMPLING],
+        "model": ["formula", *growing],
+        "formula": ["name", "response"],
+    }
+    for name in idle[routes[0]]:
+        if getattr(options, name, None) is not None:
+            raise StattreeError(f"{flags.spelling(name)} does not apply with --{routes[0]}.")
+    return "method" if "method" in options else routes[0]
+
+
+def _read(options: Namespace, source: str) -> Any:
+    return as_frame(source, **flags.given(options, flags.READING))
+
+
+def _load(options: Namespace) -> Any:
+    if Path(options.model).suffix.lower() == ".json":
+        return st.load_tree(options.model)
+    return st.read_rpart(options.model, options.name)
+
+
+def _sampling(options: Namespace) -> dict[str, Any]:
+    keywords = flags.given(options, flags.SAMPLING)
+    if isinstance(keywords.get("holdout"), str):
+        keywords["holdout"] = _read(options, keywords["holdout"])
+    return keywords
+
+
+def _deliver(result: Result, options: Namespace) -> None:
+    """Files first, so that a reader who stops early, as `head` does, costs nothing."""
+    if options.out:
+        result.save(*options.out, **flags.given(options, flags.FRONT_PAGE))
+    console.show(result)
+    if options.out:
+        console.tell(f"wrote {', '.join(options.out)}")
 
 
 def _rpart_keywords(options: Namespace) -> dict[str, Any]:
@@ -54,6 +142,8 @@ def _rpart_keywords(options: Namespace) -> dict[str, Any]:
 
 def _check_outputs(options: Namespace, *inputs: object) -> list[Path]:
     targets = check_outputs(*options.out)
+    if options.command != "report" and any(path.suffix.lower() == ".r" for path in targets):
+        raise StattreeError("Only `stattree report` writes an R script.")
     sources = [
         0 if name == "-" else Path(name).expanduser() for name in inputs if isinstance(name, str)
     ]

@@ -44,10 +44,6 @@ def share_or_file(text: str) -> float | str:
         return text
 
 
-def separator(text: str) -> str:
-    return "\t" if text in ("tab", r"\t") else text
-
-
 def _flag(metavar: str, help: str, type: Callable[[str], Any] = str) -> dict[str, Any]:
     return {"metavar": metavar, "help": help, "type": type}
 
@@ -63,35 +59,43 @@ def _switch(help: str) -> dict[str, Any]:
 READING: Flags = {
     "sheet": _flag("NAME", "the workbook's sheet, or the data frame in an R workspace"),
     "encoding": _flag("NAME", "such as utf-8, cp932 or cp1252"),
-    "sep": _flag("CHAR", "the character between cells, or 'tab'", separator),
+    "sep": _flag("CHAR", "the character between cells, or 'tab'"),
     "decimal": _flag("CHAR", "the decimal mark: '.' or ','"),
     "dayfirst": {"action": argparse.BooleanOptionalAction, "help": "03/04/2026 is 3 April"},
     "factors": _names("COLUMN", "columns whose numbers are codes"),
+    "numbers": _names("COLUMN", "columns to read as numbers, even where they look like codes"),
     "missing": _names("WORD", "words that stand for a gap"),
     "columns": _names("COLUMN", "read only these columns"),
     "skip": _flag("N", "lines above the header", int),
+    "drop_lines": _names("N", "lines of the file to leave out") | {"action": "extend", "type": int},
     "totals": {"choices": ("drop", "keep"), "help": "what to do with a totals row"},
     "repeated": {"choices": ("first", "last", "all"), "help": "which of twin headers to read"},
     "exact_levels": _switch("neither trim levels nor merge their spellings"),
 }
 WEIGHTS: Flags = {"weights": _flag("COLUMN", "each row's weight, which is never taken for a count")}
 SEED: Flags = {"seed": _flag("N", "fixes every random choice (default 1)", int)}
-ROLES: Flags = {
+OUTCOME: Flags = {
     "event": _flag("LEVEL", "the class to count (default: 1, true or yes, else the rarer)"),
     "outcome": _flag("KIND", "binary, frequency or amount (default: as the values suggest)"),
     "exposure": _flag("COLUMN", "each row's time at risk"),
-    "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
     "cluster": _flag("COLUMN", "the policyholder, where one has several rows"),
-    "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
     **WEIGHTS,
 }
-TESTING: Flags = {
+ROLES: Flags = {
+    **OUTCOME,
+    "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
+    "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
+}
+SAMPLING: Flags = {
     "holdout": _flag("SHARE|FILE", "test on rows that did not grow the tree", share_or_file),
-    "alpha": _flag("P", "the level of the tests (default 0.05)", float),
+    **SEED,
+}
+ALPHA: Flags = {"alpha": _flag("P", "the level of the tests (default 0.05)", float)}
+TESTING: Flags = {
+    **ALPHA,
     "conf_level": _flag("P", "the level of the intervals (default 0.95)", float),
     "correct": _switch("use Yates' correction in the classic test"),
     "adjust": _flag("METHOD", "p.adjust's method, for a holdout or stated rules (default holm)"),
-    **SEED,
 }
 CONTROLS: Flags = {
     "minsplit": _flag("N", "the fewest rows in a node that may be split", int),
@@ -115,6 +119,13 @@ RPART: Flags = {
     "parms": _flag("JSON", """R's parms, as '{"split": "information"}'""", json_object),
     "cost": _flag("X,X", "the predictors' costs, in order or as age=2,region=5", numbers),
     **CONTROLS,
+}
+R_FIT: Flags = {"seed": _flag("N", "R's set.seed before the fit, to check xerror too", int)}
+RIVALS: Flags = {
+    "models": _names("NAME", "of tree, logistic, svm, forest and boosting; glm for amounts"),
+    "folds": _flag("N", "cross-validate, in place of one holdout", int),
+    "threshold": _flag("P", "the probability from which a row is flagged (default 0.5)", float),
+    "boundary": _names("COLUMN", "two columns on which to draw the decision boundaries"),
 }
 FRONT_PAGE: Flags = {
     "title": _flag("TEXT", "the report's title"),

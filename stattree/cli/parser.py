@@ -10,6 +10,7 @@ from stattree.cli import flags
 
 _DATA = "a CSV, Excel, Parquet or R data file; - is standard input"
 _FORMULA = 'an R formula, such as "lapse ~ ."'
+_NAME = "which model, where the file holds several"
 _FORMATS = ".html, .xlsx, .docx, .pdf, .tex, .md, .csv or .json"
 
 
@@ -46,22 +47,87 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"stattree {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary, add_options in (("fit", "fit rpart's tree and print it as R does", _fit),):
+    for name, summary, add_options in (
+        ("demo", "run a worked example, with no file needed", _demo),
+        ("report", "find the segments, test each against the rest, and write the report", _report),
+        ("fit", "fit rpart's tree and print it as R does", _fit),
+        ("crosscheck", "check a saved R model against its data", _crosscheck),
+        ("compare", "set the tree beside other models", _compare),
+    ):
         description = f"{summary[0].upper()}{summary[1:]}."
         add_options(commands.add_parser(name, help=summary, description=description))
     return parser
 
 
-def _fit(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s DATA --formula F [options]"
+def _demo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", choices=("credit", "renewal", "iris"))
+    _add_report(parser)
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA (--formula F | --model FILE | --rules RULE) [options]"
     parser.add_argument("data", metavar="DATA", help=_DATA)
-    parser.add_argument("--formula", metavar="F", required=True, help=_FORMULA)
+    parser.add_argument("--formula", metavar="F", help=_FORMULA)
+    parser.add_argument("--model", metavar="FILE", help="test this tree: .rds, .RData or .json")
+    parser.add_argument("--name", help=_NAME)
+    parser.add_argument(
+        "--rules",
+        metavar="RULE",
+        nargs="+",
+        action="extend",
+        help="test segments stated beforehand: conditions, or a column of groups",
+    )
+    parser.add_argument("--response", metavar="COLUMN", help="the outcome, for --rules or --model")
+    parser.add_argument(
+        "--verify-with-r", action="store_true", help="repeat the work in R, and compare"
+    )
+    _add_report(parser, ", or .R for the R script")
+    flags.add(parser, "outcome", flags.ROLES)
+    flags.add(parser, "tests", flags.SAMPLING | flags.TESTING)
+    flags.add(
+        parser, "tree (chosen for you; --method fits as rpart does)", flags.RPART | flags.PARMS
+    )
+    flags.add(parser, "reading", flags.READING)
+
+
+def _fit(parser: argparse.ArgumentParser) -> None:
+    _add_data_and_formula(parser)
     parser.add_argument("--prune", metavar="CP|min|1se", help="prune at a cp, or by xerror")
     parser.add_argument("--printcp", action="store_true", help="also print the cp table")
     parser.add_argument("--summary", action="store_true", help="also print R's summary")
     _add_out(parser, "save the tree as .json")
     flags.add(parser, "rpart", flags.WEIGHTS | flags.RPART | flags.PARMS | flags.SEED)
     flags.add(parser, "reading", flags.READING)
+
+
+def _crosscheck(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL DATA [options]"
+    parser.add_argument("model", metavar="MODEL", help="an .rds or .RData file")
+    parser.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA} (default: in MODEL)")
+    parser.add_argument("--name", help=_NAME)
+    _add_report(parser)
+    flags.add(parser, "the fit in R", flags.R_FIT)
+    flags.add(parser, "reading", flags.READING)
+
+
+def _compare(parser: argparse.ArgumentParser) -> None:
+    _add_data_and_formula(parser)
+    _add_report(parser)
+    flags.add(parser, "outcome", flags.OUTCOME)
+    flags.add(parser, "comparison", flags.RIVALS | flags.SAMPLING | flags.ALPHA)
+    flags.add(parser, "tree", flags.CONTROLS)
+    flags.add(parser, "reading", flags.READING)
+
+
+def _add_data_and_formula(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA --formula F [options]"
+    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("--formula", metavar="F", required=True, help=_FORMULA)
+
+
+def _add_report(parser: argparse.ArgumentParser, more: str = "") -> None:
+    _add_out(parser, f"write the report as {_FORMATS}{more}; may be repeated")
+    flags.add(parser, "front page", flags.FRONT_PAGE)
 
 
 def _add_out(parser: argparse.ArgumentParser, help: str) -> None:

@@ -28,6 +28,7 @@ WRITERS = {
     ".md": "markdown",
     ".csv": "csv",
     ".json": "json",
+    ".r": "script",
 }
 
 
@@ -71,6 +72,10 @@ class Result:
     def document(self) -> Document:
         raise NotImplementedError
 
+    def terminal_document(self, width: int) -> Document:
+        """What to print, for a result whose report is too much to build for a glance."""
+        return self.document()
+
     def save(
         self,
         *paths: str | os.PathLike[str],
@@ -80,8 +85,8 @@ class Result:
     ) -> None:
         """Write the report to each path: .html, .xlsx, .docx, .pdf, .tex, .md, .csv or .json.
 
-        A .csv file holds `table` alone. LaTeX and Markdown get their figures beside them.
-        Nothing is written until every file is ready.
+        A .csv file holds `table` alone, and a .R file the report's R script. LaTeX and Markdown
+        get their figures beside them. Nothing is written until every file is ready.
         """
         targets = check_outputs(*paths)
         if not targets:
@@ -103,7 +108,8 @@ class Result:
     def __str__(self) -> str:
         from stattree.report.writers.terminal import render
 
-        return render(self.document(), max(shutil.get_terminal_size((120, 24)).columns, 40))
+        width = max(shutil.get_terminal_size((120, 24)).columns, 40)
+        return render(self.terminal_document(width), width)
 
     def __repr__(self) -> str:
         return str(self)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -15,7 +15,10 @@ from stattree.report.result import Result
 from stattree.tree.model import Tree
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from stattree.analysis.search.growth import Growth
+    from stattree.analysis.verification import Verification
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class Segments(Result):
     notes: tuple[str, ...] = ()
     grown: Tree | None = None
     growth: Growth | None = None
+    verification: Verification | None = None
 
     @property
     def event(self) -> str | None:
@@ -95,3 +99,46 @@ class Segments(Result):
         from stattree.analysis.segment_report import segment_document
 
         return segment_document(self)
+
+    def terminal_document(self, width: int) -> Document:
+        from stattree.analysis.segment_report import terminal_document
+
+        return terminal_document(self, width)
+
+    def r_script(self) -> str:
+        """An R script that rebuilds the tree and the classic tests. It holds no rows."""
+        from stattree.analysis.verification import script_of
+
+        return script_of(self)
+
+    def verify_with_r(self, data: Any, holdout: Any = None) -> Segments:
+        """Run the R script on the same tables. The result's report then holds the comparison."""
+        from stattree.analysis.verification import verify
+
+        return replace(self, verification=verify(self, data, holdout))
+
+    def plot_tree(self, ax: Axes | None = None) -> Axes:
+        """Each node's size, estimate, interval and verdict."""
+        return self._plot("tree", ax)
+
+    def plot_forest(self, ax: Axes | None = None) -> Axes:
+        """The leaves' estimates and intervals against the portfolio."""
+        return self._plot("forest", ax)
+
+    def plot_gains(self, ax: Axes | None = None) -> Axes:
+        return self._plot("gains", ax)
+
+    def plot_calibration(self, ax: Axes | None = None) -> Axes:
+        return self._plot("calibration", ax)
+
+    def plot_cp(self, ax: Axes | None = None) -> Axes:
+        """The error of the tree as it was grown, at each size."""
+        return self._plot("cp", ax)
+
+    def plot_confusion(self, ax: Axes | None = None) -> Axes:
+        return self._plot("confusion", ax)
+
+    def _plot(self, name: str, ax: Axes | None) -> Axes:
+        from stattree.analysis.segment_report import plot
+
+        return plot(self, name, ax)

@@ -1,0 +1,190 @@
+"""What the findings rest on: the data, the method, its limits, and how to repeat it."""
+
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import PurePath
+
+import pandas as pd
+
+from stattree import __version__
+from stattree.analysis.nodes.figures import CREDIBILITY_STANDARD
+from stattree.analysis.nodes.result import Reconciliation, Segments
+from stattree.analysis.segment_report.terms import Terms, counted, level, listed
+from stattree.report.document import Block, Bullets, Code, Column, Facts, Paragraph, Table
+
+_LIBRARIES = ("numpy", "pandas", "scipy", "numba")
+_MOST_SPELLINGS = 12
+
+
+def _tables(result: Segments) -> dict[str, Reconciliation]:
+    second = result.holdout and result.holdout.reconciliation
+    if second:
+        return {"Training data": result.reconciliation, "Holdout data": second}
+    return {"Data": result.reconciliation}
+
+
+def _account(rows: Reconciliation) -> str:
+    source = f" from {PurePath(rows.reading.source).name}" if rows.reading.source else ""
+    text = f"{counted(rows.rows_read, 'row')} read{source}, "
+    if not rows.left_out:
+        return text + "all used."
+    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in rows.left_out.items())
+    return f"{text}{rows.rows_used:,} used (left out, {reasons})."
+
+
+def reconciliation_in_brief(terms: Terms) -> str:
+    result = terms.result
+    sentences = []
+    for name, rows in _tables(result).items():
+        sentences.append(f"{name}: {_account(rows)}")
+        sentences += [
+            f"Skipped in the file, {why}: {n:,}." for why, n in rows.reading.skipped.items()
+        ]
+        sentences += _repairs(rows)
+    sentences += [f"The holdout is {result.holdout.description}."] if result.holdout else []
+    return " ".join(sentences)
+
+
+def _exclusions(result: Segments) -> list[str]:
+    excluded = result.reconciliation.excluded.items()
+    return [f"{name} was left out of the predictors: {reason}." for name, reason in excluded]
+
+
+def _repairs(rows: Reconciliation) -> list[str]:
+    """What reading changed in the columns that are used."""
+    lines = []
+    for name in rows.types:
+        if merged := rows.reading.merged.get(name):
+            pairs = (f'"{spelling}" as "{to}"' for spelling, to in merged.items())
+            lines.append(f"In {name}, read {listed(pairs, _MOST_SPELLINGS)}.")
+        if gaps := rows.reading.gaps.get(name):
+            words = (f'"{word}" ({counted(count, "row")})' for word, count in gaps.items())
+            lines.append(f"In {name}, read {listed(words, _MOST_SPELLINGS)} as missing.")
+    return lines
+
+
+def reconciliation(terms: Terms) -> list[Block]:
+    result, tables = terms.result, _tables(terms.result)
+    counts = pd.DataFrame({name: _row_counts(rows) for name, rows in tables.items()}).fillna(0)
+    order = ("Skipped", "Read", "Left out", "Used")
+    lines = sorted(counts.index, key=lambda line: [*map(line.startswith, order)].index(True))
+    columns = [Column("line", "Rows"), *(Column(name, kind="count") for name in tables)]
+    by_type: dict[str, list[str]] = {}
+    for name, kind in result.reconciliation.types.items():
+        by_type.setdefault(kind, []).append(name)
+    types = pd.DataFrame({"type": list(by_type), "names": map(", ".join, by_type.values())})
+    sentences = [f"{name}: {_account(rows)}" for name, rows in tables.items()]
+    sentences += [f"The holdout is {result.holdout.description}."] if result.holdout else []
+    repairs = dict.fromkeys(line for rows in tables.values() for line in _repairs(rows))
+    is_plain = len(lines) == 2
+    return [
+        Paragraph(" ".join([*sentences, *_exclusions(result)])),
+        *[
+            Table(
+                counts.loc[lines].assign(line=lines),
+                columns,
+                "Reconciliation of the rows",
+                name="Reconciliation",
+            )
+        ]
+        * (not is_plain),
+        Table(
+            types,
+            [Column("type", "Read as"), Column("names", "Columns", "rule")],
+            "The type of each column that is used",
+            name="Column types",
+        ),
+        Bullets(list(repairs)),
+    ]
+
+
+def _row_counts(rows: Reconciliation) -> dict[str, int]:
+    return {
+        **{f"Skipped in the file: {why}": n for why, n in rows.reading.skipped.items()},
+        "Read": rows.rows_read,
+        **{f"Left out: {why}": n for why, n in rows.left_out.items()},
+        "Used": rows.rows_used,
+    }
+
+
+def method(terms: Terms) -> list[Block]:
+    result = terms.result
+    outcome, options, tree = result.outcome, result.options, result.grown or result.tree
+    origin = {
+        "segment": "A decision tree was grown by rpart's method, and cut back to the splits that "
+        "hold up.",
+        "node_tests": "The tree was given, and every node was counted afresh from the data.",
+        "rule_tests": "The segments were stated, and no tree was grown.",
+    }[result.source]
+    settings = {
+        "Outcome": f"{terms.subject} ({outcome.kind})",
+        **{role.capitalize(): name for role, name in outcome.roles.items()},
+        "Level of the tests": level(options.alpha),
+        "Level of the intervals": level(options.conf_level),
+        "Full credibility": CREDIBILITY_STANDARD,
+        "Seed": options.seed,
+    }
+    if result.adjustment.simulations:
+        settings["Simulations"] = f"{result.adjustment.simulations:,}"
+    if tree is not None:
+        settings["Tree grown by"] = tree.origin
+        settings["Predictors"] = listed((predictor.name for predictor in tree.predictors), 60)
+    if tree is not None and tree.origin != "scikit-learn":
+        controls = {"method": tree.method, **asdict(tree.control)}
+        controls |= {"split": tree.parms.split} if tree.method == "class" else {}
+        settings["Tree settings"] = ", ".join(f"{key} {value}" for key, value in controls.items())
+    text = f"{origin} Each segment is compared with all other rows by the {outcome.test}."
+    return [
+        Paragraph(f"{text} {result.adjustment.description}"),
+        Bullets([note for note in result.notes if note not in _exclusions(result)]),
+        Facts(settings),
+    ]
+
+
+def limits(terms: Terms) -> Bullets:
+    result, outcome = terms.result, terms.result.outcome
+    items = [
+        "Association is not cause. A segment may differ because of something that the data do "
+        "not hold, and acting on its rule need not change the outcome.",
+        "The tests allow for sampling error only: not for errors in the data, for change over "
+        "time, or for other analyses that were tried on the same rows.",
+    ]
+    if terms.is_searched and terms.has_segments:
+        items.append(
+            "The intervals do not allow for the search. A segment that was chosen for looking "
+            "extreme will tend to look less so on new rows."
+        )
+    if result.source == "rule_tests":
+        items.append(
+            "The verdicts hold only if the segments were stated before seeing the outcome."
+        )
+    elif terms.has_segments:
+        items.append(
+            "A rule is one way to describe its rows. Another sample may give other cuts, or "
+            "another variable that carries the same information."
+        )
+    if not outcome.cluster:
+        items.append(
+            "Rows are taken to be independent. If one policyholder has several, the p-values are "
+            "too small until that column is named as the cluster."
+        )
+    if outcome.kind == "amount":
+        items.append("Large amounts are not capped, and a few of them can move a mean.")
+    if outcome.expected:
+        items.append("The expected values are taken as given, with no error of their own.")
+    return Bullets(items)
+
+
+def provenance(terms: Terms) -> list[Block]:
+    result = terms.result
+    hashes = {
+        f"{name} (SHA-256 of the columns in use)": rows.data_hash
+        for name, rows in _tables(result).items()
+        if rows.data_hash
+    }
+    versions = [f"stattree {__version__}", f"Python {platform.python_version()}"]
+    versions += [f"{name} {metadata.version(name)}" for name in _LIBRARIES]
+    return [
+        Facts({**hashes, "Versions": ", ".join(versions)}),
+    ]
