@@ -8,7 +8,7 @@ _LEVEL_COUNTS = (2, 4, 7, 12, 25, 47)
 
 
 def portfolio(n_rows, *, outcome="class", gaps=0.0, seed=1):
-    """Twenty predictors (6 amounts, 8 integers, 6 factors of up to 47 levels) and an outcome `y`."""
+    """20 predictors (6 amounts, 8 integers, 6 factors of up to 47 levels) and an outcome `y`."""
     rng = np.random.default_rng(seed)
     size = rng.normal(size=n_rows)
     columns = {}
