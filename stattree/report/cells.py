@@ -127,7 +127,7 @@ def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
 
 def grids_of(table: Table, room: int) -> list[Grid]:
     """Cut a table into as few groups of columns as fit `room` characters, keys repeated."""
-    return _grids(table, [room], bold=False)[1]
+    return _grids(table, [room], paper=False)[1]
 
 
 def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
@@ -137,13 +137,13 @@ def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
     table is cut.
     """
     rooms = [int(PAGE_WIDTH * 72 / (size * em)) - GAP for size in _TYPE_SIZES]
-    choice, grids = _grids(table, rooms, bold=True)
+    choice, grids = _grids(table, rooms, paper=True)
     return _TYPE_SIZES[choice], grids
 
 
-def _grids(table: Table, rooms: Sequence[int], *, bold: bool) -> tuple[int, list[Grid]]:
+def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, list[Grid]]:
     rows = cells_of(table)
-    needs = [_needs(c, [row[i] for row in rows], bold) for i, c in enumerate(table.columns)]
+    needs = [_needs(c, [row[i] for row in rows], paper) for i, c in enumerate(table.columns)]
 
     def spans(rule: int) -> list[int]:
         pairs = zip(table.columns, needs, strict=True)
@@ -172,16 +172,19 @@ def _grids(table: Table, rooms: Sequence[int], *, bold: bool) -> tuple[int, list
     return choice, grids
 
 
-def _needs(column: Column, cells: Sequence[Cell], bold: bool) -> tuple[int, int]:
+def _needs(column: Column, cells: Sequence[Cell], paper: bool) -> tuple[int, int]:
     """The least width that a column can wrap to, and the width at which no cell wraps."""
     title = one_line(column.title)
     header = min(max(map(display_width, title.split()), default=1), 20)
-    header += 1 + header // 10 if bold else 0
+    # On paper the header is bold.
+    header += 1 + header // 10 if paper else 0
     full = max((display_width(cell.whole) + 2 * cell.indent for cell in cells), default=1)
     if column.numeric:
         parts = (display_width(part) for cell in cells for part in (cell.text, cell.interval))
         least = min(max(parts, default=1), 30)
     else:
+        # Capitals and broad letters make a short word wider than its count.
+        full += 2 if paper else 0
         least = min(full, _NARROWEST[column.kind])
     return max(least, header), max(full, header, min(display_width(title), 12))
 

@@ -72,6 +72,8 @@ def test_a_forest_keeps_labels_as_text_and_tells_verdicts_by_shape():
 def test_a_label_shortens_its_levels_before_it_drops_a_condition():
     rule = f"zone in {{{', '.join(f'Z{i}' for i in range(500))}}} and age < 25"
     assert fit(rule, 200, most=1) == ["zone in {Z0, Z1, Z2, +497 more} and age < 25"]
+    rule = "zone in {Alsace, Aquitaine, Auvergne, Bourgogne and 7 more}"
+    assert fit(rule, 120, most=1) == ["zone in {Alsace, +10 more}"]
 
 
 def test_the_confusion_matrix_has_the_actual_class_in_rows():

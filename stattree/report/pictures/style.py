@@ -116,9 +116,13 @@ def text_width(text: str, size: float) -> float:
 
 def _shortened(text: str, levels: int) -> str:
     def first(match: re.Match[str]) -> str:
-        names = _LEVEL.findall(match[1])
-        more = len(names) - levels
-        return f"{{{', '.join(names[:levels])}, +{more:,} more}}" if more > 1 else match[0]
+        # A list may come already shortened, as "a, b and 7 more".
+        listed, *unlisted = re.split(r" and ([\d,]+) more$", match[1])
+        names = _LEVEL.findall(listed)
+        if len(names) <= levels + 1:
+            return match[0]
+        more = len(names) - levels + (int(unlisted[0].replace(",", "")) if unlisted else 0)
+        return f"{{{', '.join(names[:levels])}, +{more:,} more}}"
 
     return re.sub(r"\{([^{}]*)\}", first, text)
 

@@ -42,6 +42,7 @@ def write(job: Job) -> bytes:
             summary.link(_table_sheet(book, block, caption), caption, block.note)
         elif isinstance(block, doc.Figure):
             figures.append((block, caption))
+            summary.pair("On the sheet of figures", caption)
         else:
             summary.add(block)
     summary.row += 1

@@ -130,10 +130,12 @@ class _Writer:
         )
         titles = (self.text(c.text, w) for c, w in zip(grid.header, grid.widths, strict=True))
         header = " & ".join(titles)
-        yield rf"\tablecaption{{{self.text(caption)}}}"
         yield rf"\begingroup\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont"
         yield rf"\setlength{{\tabcolsep}}{{{0.35 * size:.2f}pt}}"
         yield rf"\begin{{longtable}}[l]{{{layout}}}"
+        title = rf"\tablecaption{{{self.text(caption)}}}"
+        yield rf"\multicolumn{{{len(widths)}}}{{@{{}}l}}{{{title}}} \\"
+        yield rf"\toprule {header} \\ \midrule \endfirsthead"
         yield rf"\toprule {header} \\ \midrule \endhead"
         for row in grid.page_rows:
             cells = " & ".join(self._cell(grid, cell, at) for at, cell in enumerate(row))
