@@ -46,13 +46,14 @@ def node_tests(
     correct: bool = False,
     adjust: str = "holm",
     seed: int = DEFAULT_SEED,
+    simulations: int | None = None,
 ) -> Segments:
     """Test each node of a tree against the rest of the rows, allowing for the tree's search.
 
     `data` holds the rows that grew the tree. `response` is the outcome, as a column name or one
     value for each row, where the tree has no formula to name it. The rest is as in `segment`.
     """
-    options = Options(alpha, conf_level, correct, adjust, seed)
+    options = Options(alpha, conf_level, correct, adjust, seed, simulations)
     if not isinstance(tree, Tree):
         raise StattreeError(
             f"node_tests needs a tree from rpart, read_rpart or from_sklearn, "

@@ -44,6 +44,7 @@ def segment(
     correct: bool = False,
     adjust: str = "holm",
     seed: int = DEFAULT_SEED,
+    simulations: int | None = None,
     control: Mapping[str, Any] | None = None,
     **controls: Any,
 ) -> Segments:
@@ -60,11 +61,12 @@ def segment(
     alpha:    the chance of any finding when no segment truly differs
     correct:  Yates' correction for the classic two-proportion test
     adjust:   the `p_adjust` method for a holdout
+    simulations: the most trees to regrow on noise; by default 999
     controls: any of rpart's controls, `parms` or `cost`, in place of the settings chosen here
 
     Each role is a column name or one value for each row.
     """
-    options = Options(alpha, conf_level, correct, adjust, seed)
+    options = Options(alpha, conf_level, correct, adjust, seed, simulations)
     parsed = parse_formula(formula)
     given = {"exposure": exposure, "expected": expected, "weights": weights, "trials": trials}
     table, roles = name_roles(as_frame(data), given | {"cluster": cluster})

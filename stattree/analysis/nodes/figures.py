@@ -69,10 +69,8 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
         counts = (sums["actual"], sums["n"], rest["actual"], rest["n"])
         difference = intervals.difference_interval(*counts, level, correct)
         ratio = intervals.relative_risk_interval(*counts, level)
-        statistic, p_value = intervals.two_proportion_z(*counts, correct)
     else:
         difference, ratio = _comparison_intervals(outcome, sums, against, level)
-        statistic, p_value = against.z, against.p_value
     columns["difference"] = estimate - against.rest_estimate
     columns["difference_low"], columns["difference_high"] = difference
     columns["ratio"] = estimate / against.rest_estimate
@@ -87,8 +85,19 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
         columns["largest_share"] = sums["largest"] / sums["actual"]
     columns["gain"] = sums["actual"] / sums["actual"][0]
     columns["credibility"] = _credibility(outcome, sums, against)
+    statistic, p_value = classic_test(outcome, sums, against, correct)
     test = outcome.test + (" with Yates' correction" if correct and outcome.is_plain_binary else "")
     return columns | {"test": test, "statistic": statistic, "p_classic": p_value}
+
+
+def classic_test(
+    outcome: Outcome, sums: Sums, against: Contrast, correct: bool
+) -> tuple[Floats, Floats]:
+    """The statistic and p-value that would hold for one segment chosen beforehand."""
+    if not outcome.is_plain_binary:
+        return against.z, against.p_value
+    rest = against.rest
+    return intervals.two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

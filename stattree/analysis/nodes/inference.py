@@ -17,6 +17,7 @@ from stattree.data.syntax import Call, Column, Expression, Number, Text, columns
 from stattree.data.vectors import Vector, as_factor, describe_kind
 from stattree.errors import DataError, StattreeError
 from stattree.stats.events import resolve_event
+from stattree.stats.intervals import Floats
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("binary", "binomial", "class", "proportion"), "binary"),
@@ -114,7 +115,8 @@ def infer_outcome(
         return _classes(outcome, vector, event, data)
     if event is not None:
         raise StattreeError(f"event applies to classes, not to an outcome of {kind}.")
-    if asked is None and is_whole and (values >= 0).all() and _are_counts(outcome, vector, data):
+    may_be_counts = asked is None and is_whole and bool((values >= 0).all())
+    if may_be_counts and _are_counts(outcome, vector.values, data, method):
         asked = "frequency"
     if asked == "frequency":
         return replace(outcome, kind="frequency", family="poisson")
@@ -185,13 +187,13 @@ def _classes(outcome: Outcome, vector: Vector, event: Any, data: pd.DataFrame) -
     )
 
 
-def _are_counts(outcome: Outcome, vector: Vector, data: pd.DataFrame) -> bool:
-    values = vector.values
-    if outcome.base is None:
+def _are_counts(outcome: Outcome, values: Floats, data: pd.DataFrame, method: str | None) -> bool:
+    if outcome.base is None and method != "poisson":
         return bool(np.nanmin(values) == 0 and np.nanmax(values) <= _LARGEST_COUNT)
     if np.nanmax(values) <= _LARGEST_COUNT:
         return True
-    base = numbers_in(data, outcome.base, "expected" if outcome.expected else "exposure")
+    role = "expected" if outcome.expected else "exposure"
+    base = numbers_in(data, outcome.base, role) if outcome.base else np.ones(len(values))
     is_usable = np.isfinite(values) & np.isfinite(base) & (base > 0)
     if not is_usable.any():
         return True

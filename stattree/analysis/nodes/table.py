@@ -1,5 +1,6 @@
 """Whole node tables: figures from sums, joined to verdicts."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,17 +9,19 @@ import pandas as pd
 from scipy import special
 
 from stattree.analysis.nodes.contrast import Whole, contrast
-from stattree.analysis.nodes.figures import cumulative_gains, describe, parents_of
+from stattree.analysis.nodes.figures import classic_test, cumulative_gains, describe, parents_of
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.sums import Places, Sums
 from stattree.cart.folds import DEFAULT_SEED, check_seed
+from stattree.errors import StattreeError
 from stattree.stats import arguments
 from stattree.stats.fisher import TwoByTwo
-from stattree.stats.intervals import Floats, two_proportion_z
+from stattree.stats.intervals import Floats
 from stattree.stats.multiplicity import METHODS, p_adjust
 
 # With fewer expected events than this on either side, the test is exact.
 FEW_EVENTS = 10
+MOST_SIMULATIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Options:
     correct: bool = False
     adjust: str = "holm"
     seed: int = DEFAULT_SEED
+    simulations: int | None = None
 
     def __post_init__(self) -> None:
         seed = DEFAULT_SEED if self.seed is None else self.seed
@@ -41,6 +45,19 @@ class Options:
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        if self.simulations is not None:
+            count = arguments.number(self.simulations, "simulations")
+            least = math.ceil(1 / self.alpha) - 1
+            if count % 1 or not least <= count <= MOST_SIMULATIONS:
+                raise StattreeError(
+                    f"simulations must be a whole number from {least:,} to "
+                    f"{MOST_SIMULATIONS:,} at this alpha, not {self.simulations!r}."
+                )
+
+    @property
+    def most_trees(self) -> int:
+        """By default, enough regrown trees that 20 or more decide a verdict."""
+        return int(self.simulations or max(999, math.ceil(20 / self.alpha) - 1))
 
 
 @dataclass(frozen=True)
@@ -137,26 +154,32 @@ def _fixed_p_values(
 ) -> tuple[Floats, Any]:
     """Each node's p-value against the rest of `whole`, and whether an exact test gave it."""
     against = contrast(outcome, sums, whole, name)
-    rest, p_value = against.rest, against.p_value
+    rest, p_value = against.rest, classic_test(outcome, sums, against, correct)[1]
     total = sums["actual"][whole]
     share = sums["base"] / sums["base"][whole]
     is_tested = (sums["n"] > 0) & (rest["n"] > 0)
     is_exact = np.zeros(len(whole), bool)
     if outcome.is_plain_binary:
-        p_value = two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)[1]
         rarer = np.minimum(total, sums["n"][whole] - total)
         is_exact = is_tested & (rarer * np.minimum(share, 1 - share) < FEW_EVENTS)
         for place in np.flatnonzero(is_exact):
             cells = [(s["actual"][place], (s["n"] - s["actual"])[place]) for s in (sums, rest)]
             p_value[place] = TwoByTwo(np.rint(cells).astype(np.int64)).p_value(1, "two.sided")
-    elif outcome.family == "poisson" and outcome.kind != "amount" and not outcome.weights:
+    elif outcome.kind != "amount":
         # Given the total, a node's count is binomial. That ignores overdispersion, so the
-        # larger p-value stands.
+        # larger p-value stands. Weighted events count as the plain ones that would be as precise.
         count, others = sums["actual"], rest["actual"]
+        if outcome.family == "binomial":
+            is_common = total > sums["base"][whole] / 2
+            count = np.where(is_common, sums["base"] - count, count)
+            others = np.where(is_common, rest["base"] - others, others)
+        if outcome.weights:
+            scale = against.variance / (1 / sums["base"] + 1 / rest["base"])
+            count, others = count / scale, others / scale
         fewer = np.where(others > 0, special.betainc(others, count + 1, 1 - share), 1.0)
         more = np.where(count > 0, special.betainc(count, others + 1, share), 1.0)
         exact = np.minimum(2 * np.minimum(fewer, more), 1)
-        is_few = total * np.minimum(share, 1 - share) < FEW_EVENTS
+        is_few = (count + others) * np.minimum(share, 1 - share) < FEW_EVENTS
         is_exact = is_tested & is_few & (exact >= p_value)
         p_value = np.where(is_exact, exact, p_value)
     return p_value, is_exact

@@ -24,6 +24,7 @@ from stattree.tree.settings import Parms
 Columns = Sequence[NDArray[Any]]
 # Stronger than any p-value can tell apart, and keeps an infinite z out of the means.
 _STRONGEST = 40.0
+_TERMS = ("actual", "yy", "ye", "base", "spread", "ee")
 
 
 class Reference:
@@ -46,7 +47,7 @@ class Reference:
                     predictors.append(predictors[place])
         control = replace(tree.control, cp=-1, maxdepth=depth, minbucket=least)
         self.grower = Grower(code_predictors(predictors, columns), control, cost)
-        self.target = _learner(tree, self.rows)
+        self.target, self._terms = _learner(tree, self.rows), self.rows.terms()
 
     def strongest(self, seed: Sequence[int], count: int) -> Floats:
         """For each of `count` trees, the greatest strength down to each depth.
@@ -54,7 +55,8 @@ class Reference:
         The axes are the tree; against the rest or against the sibling; and the depth.
         """
         random = np.random.default_rng(seed)
-        trees = [self._regrow(self.draw(random)) for _ in range(count)]
+        terms = np.column_stack([self._terms[name] for name in _TERMS if name in self._terms])
+        trees = [self._regrow(self.draw(random), terms) for _ in range(count)]
         sums = {key: np.concatenate([tree[key] for tree in trees]) for key in trees[0]}
         sizes = np.array([len(tree["n"]) for tree in trees])
         owner, root = np.arange(count).repeat(sizes), (sizes.cumsum() - sizes).repeat(sizes)
@@ -65,19 +67,18 @@ class Reference:
             np.fmax.at(strongest[:, family], (owner, sums["depth"].astype(np.int64)), strength)
         return np.minimum(np.maximum.accumulate(strongest, axis=2), _STRONGEST)
 
-    def _regrow(self, value: Floats) -> Sums:
-        rows = replace(self.rows, value=value)
-        grown = self.grower.grow(self.target(value))
-        shape = {"parent": grown.parent, "depth": grown.nodes["depth"]}
+    def _regrow(self, value: Floats, terms: Floats) -> Sums:
+        """`terms` has a column for each of `_TERMS`. Those that hold the outcome are refilled."""
+        rows, grown = self.rows, self.grower.grow(self.target(value))
+        shape = {"parent": grown.parent, "depth": grown.nodes["depth"], "n": grown.n * 1.0}
         if rows.outcome.is_plain_binary:
-            size = grown.n.astype(float)
-            return {"n": size, "base": size, "actual": grown.sums(value), **shape}
-        terms = rows.terms()
-        sums = dict(zip(terms, grown.sums(np.column_stack(list(terms.values()))).T, strict=True))
+            return shape | {"base": shape["n"], "actual": grown.sums(value)}
+        y, e = rows.weighted(value), self._terms["base"]
+        terms[:, 0], terms[:, 1], terms[:, 2] = y, y * y, y * e
+        sums = dict(zip(_TERMS, grown.sums(terms).T, strict=True))
         if rows.cluster is not None:
             parent = np.maximum(grown.parent, 0)
-            where = _resting_places(grown)
-            sums |= cluster_sums(parent, rows.cluster, where, terms["actual"], terms["base"])
+            sums |= cluster_sums(parent, rows.cluster, _resting_places(grown), y, e)
         return sums | shape
 
 

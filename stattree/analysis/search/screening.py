@@ -93,12 +93,12 @@ def _explained(values: NDArray[Any], y: Floats, weights: Floats, is_unordered: b
 
 def _moves_with(values: Floats, rows: Rows, sample: NDArray[np.intp]) -> bool:
     """Whether a number ranks the rows nearly as their outcomes do, per unit of base too."""
-    y = rows.value[sample]
-    ranks = pd.DataFrame(
-        {"x": values, "y": y, "rate": y / rows.or_ones(rows.base)[sample]}
-    ).dropna()
-    if len(ranks) < _LEAST_IDENTIFIERS or y.min() == y.max():
+    is_known = np.isfinite(values)
+    x, y = values[is_known], rows.value[sample][is_known]
+    if len(y) < _LEAST_IDENTIFIERS or y.min() == y.max() or x.min() == x.max():
         return False
-    correlations = ranks.rank().corr()["x"].abs()
-    # Exposure moves with the totals, and against the rates, but not with both at once.
-    return bool(correlations["y"] > 0.98 and correlations["rate"] > 0.5)
+    rate = y / rows.or_ones(rows.base)[sample][is_known]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlations = np.abs(np.corrcoef([pd.Series(part).rank() for part in (x, y, rate)])[0])
+    # A measure of size moves with the totals too, but not with the rates as well.
+    return bool(correlations[1] > 0.98 and correlations[2] > 0.5)

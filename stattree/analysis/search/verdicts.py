@@ -1,6 +1,5 @@
 """Verdicts for a tree that was grown on the very rows that test it."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stattree.analysis.nodes.contrast import contrast
+from stattree.analysis.nodes.figures import classic_test
 from stattree.analysis.nodes.result import Adjustment
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.sums import Places, Sums
-from stattree.analysis.nodes.table import Options, Verdicts
+from stattree.analysis.nodes.table import MOST_SIMULATIONS, Options, Verdicts
 from stattree.analysis.search.bound import Choices
 from stattree.analysis.search.reference import Reference
 from stattree.cart.threads import map_in_threads
@@ -19,8 +19,10 @@ from stattree.progress import progress
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 
-# Past this many rows times predictors, the bound takes the place of resampling.
-MOST_CELLS = 1_000_000
+# Past this many rows times columns, the bound takes the place of resampling. Drawing and summing
+# an outcome costs about as much as searching ten predictors.
+MOST_CELLS = 1_200_000
+_OUTCOME_COLUMNS = 10
 # Trees are regrown to this depth at most. Deeper nodes get the bound.
 DEEPEST = 6
 _CELLS_WORTH_THREADS = 20_000
@@ -52,8 +54,10 @@ def search_verdicts(
     p_values = np.array([choices.p_values(strengths[k], both_sides=bool(k)) for k in (0, 1)])
     floor = np.zeros(len(parent))
 
-    if obstacle is None and rows.count * len(tree.predictors) > MOST_CELLS:
+    if obstacle is None and rows.count * (len(tree.predictors) + _OUTCOME_COLUMNS) > MOST_CELLS:
         obstacle = "the data is large"
+    if obstacle is None and options.most_trees > MOST_SIMULATIONS:
+        obstacle = "alpha is too small for resampling to resolve"
     if obstacle:
         adjustment = Adjustment(
             "bound",
@@ -64,7 +68,7 @@ def search_verdicts(
         columns = [column(variable) for variable in range(len(tree.predictors))]
         depth = min(tree.control.maxdepth, DEEPEST)
         reference = Reference(tree, columns, rows, depth, least)
-        most = _most_trees(options.alpha)
+        most = options.most_trees
         is_shallow = choices.depth <= depth
         floor[is_shallow] = 1 / (most + 1)
         # Where even the bound is below the floor, resampling could only confirm it.
@@ -78,16 +82,14 @@ def search_verdicts(
         adjustment = _describe(reference, count, most, bool(is_shallow.all()))
 
     p_adjusted, p_split = np.maximum(p_values, floor)
-    p_adjusted = np.maximum(p_adjusted, against_rest.p_value)
+    # Chance in the resampling must not put an adjusted p-value below the classic one.
+    p_classic = classic_test(rows.outcome, sums, against_rest, options.correct)[1]
+    p_adjusted = np.maximum(p_adjusted, p_classic)
     p_split = np.where(choices.depth == 1, p_adjusted, p_split)
     # No split holds up in a tree where no node does, so the two columns share one error rate.
     p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
     corrected = _corrected(against_rest.estimate, strengths[1], choices)
     return Verdicts(p_adjusted, p_split, floor, corrected), adjustment
-
-
-def _most_trees(alpha: float) -> int:
-    return max(999, math.ceil(20 / alpha) - 1)
 
 
 def _simulate(
@@ -104,7 +106,7 @@ def _simulate(
     add a finding. The rounds and their seeds are fixed, so threads change nothing.
     """
     strongest = np.empty((0, 2, reference.depth + 1))
-    hits, most = np.zeros(len(strengths)), _most_trees(options.alpha)
+    hits, most = np.zeros(len(strengths)), options.most_trees
     handicap = _HANDICAP * np.maximum(np.arange(reference.depth + 1) - 3, 0)
     is_large = reference.grower.design.bins.size > _CELLS_WORTH_THREADS
     with progress("Regrowing trees on noise", most) as advance:
@@ -148,7 +150,7 @@ def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> 
 def _corrected(estimate: Floats, strength: Floats, choices: Choices) -> Floats:
     """Draw each node back towards its parent, all the way if noise could have made its split."""
     with np.errstate(divide="ignore"):
-        trust = np.maximum(1 - (choices.noise() / np.nan_to_num(strength) ** 2) ** 2, 0)
+        trust = np.maximum(1 - (choices.noise() / np.nan_to_num(strength) ** 2) ** 1.5, 0)
     corrected = estimate.copy()
     for place in range(1, len(estimate)):
         above = corrected[choices.parent[place]]

@@ -1,0 +1,212 @@
+"""The synthetic portfolios of the calibration study.
+
+A setting turns predictors and each row's relative risk into an outcome. With every relative risk
+at 1, no segment truly differs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+import stattree as st
+
+
+def predictors(rng, n_rows):
+    """`first` and `second` are uniform, and hold any planted segment."""
+    return pd.DataFrame(
+        {
+            "first": rng.random(n_rows).round(3),
+            "second": rng.random(n_rows).round(3),
+            "value": rng.lognormal(9, 0.6, n_rows).round(),
+            "years": rng.poisson(3, n_rows),
+            "region": pd.Categorical.from_codes(rng.integers(0, 6, n_rows), list("ABCDEF")),
+        }
+    )
+
+
+def yes_no(rate):
+    def draw(rng, data, risk):
+        return {"y": (rng.random(len(data)) < rate * risk) * 1, "truth": rate * risk}
+
+    return draw
+
+
+def counts(shape=None, exposure_depends=False):
+    def draw(rng, data, risk):
+        exposure = rng.uniform(0.05, 1, len(data))
+        if exposure_depends:
+            exposure *= np.where(data["years"] < 3, 0.2, 1.4) * (0.5 + data["second"].to_numpy())
+        frailty = rng.gamma(shape, 1 / shape, len(data)) if shape else 1
+        claims = rng.poisson(0.3 * exposure * risk * frailty)
+        return {"y": claims, "exposure": exposure, "truth": 0.3 * risk}
+
+    return draw
+
+
+def lapses_in_time(rng, data, risk):
+    """Exposure ends at the lapse, so it depends on the outcome as well as on a predictor."""
+    lapse, end = rng.exponential(1 / (0.2 * risk)), 0.5 + data["years"].to_numpy()
+    return {"y": (lapse < end) * 1, "exposure": np.minimum(lapse, end), "truth": 0.2 * risk}
+
+
+def _claim_sizes(rng, size, sigma=1.4):
+    return rng.lognormal(-(sigma**2) / 2, sigma, size)
+
+
+def severity(rng, data, risk):
+    return {"y": 2000 * risk * _claim_sizes(rng, len(data)), "truth": 2000 * risk}
+
+
+def average_severity(rng, data, risk):
+    claims = 1 + rng.poisson(0.3 * data["years"])
+    totals = np.add.reduceat(_claim_sizes(rng, claims.sum()), claims.cumsum() - claims)
+    return {"y": 2000 * risk * totals / claims, "weights": claims, "truth": 2000 * risk}
+
+
+def pure_premium(rng, data, risk):
+    drawn = counts(exposure_depends=True)(rng, data, risk)
+    owners = np.arange(len(data)).repeat(drawn["y"])
+    amounts = np.bincount(owners, 2000 * _claim_sizes(rng, len(owners)), len(data))
+    return drawn | {"y": amounts, "truth": 2000 * drawn["truth"]}
+
+
+def weighted_lapses(rng, data, risk):
+    return yes_no(0.15)(rng, data, risk) | {"weights": data["value"].to_numpy()}
+
+
+def tariff(kind):
+    def draw(rng, data, risk):
+        level = np.exp(1.5 * data["first"] - 0.2 * data["years"]).to_numpy()
+        level = level / level.mean()
+        if kind == "counts":
+            expected = 0.2 * level * rng.uniform(0.05, 1, len(data))
+            y = rng.poisson(expected * risk)
+        elif kind == "yes/no":
+            expected = np.minimum(0.15 * level, 0.45)
+            y = (rng.random(len(data)) < expected * risk) * 1
+        else:
+            expected = 2000 * level
+            y = expected * risk * _claim_sizes(rng, len(data))
+        return {"y": y, "expected": expected, "truth": risk}
+
+    return draw
+
+
+def clustered(kind):
+    def draw(rng, data, risk):
+        cluster = data["cluster"].to_numpy()
+        frailty = rng.gamma(1, 1, cluster.max() + 1)[cluster]
+        if kind == "yes/no":
+            luck = rng.beta(0.6, 3.4, cluster.max() + 1)[cluster]
+            chance = luck + (1 - luck) * 0.15 * (risk - 1) / 0.85
+            return {"y": (rng.random(len(data)) < chance) * 1, "truth": 0.15 * risk}
+        if kind == "amounts":
+            effect = _claim_sizes(rng, cluster.max() + 1, 0.7)[cluster]
+            y = 2000 * risk * effect * _claim_sizes(rng, len(data), 1.0)
+            return {"y": y, "truth": 2000 * risk}
+        exposure = rng.uniform(0.3, 1, len(data))
+        claims = rng.poisson(0.4 * exposure * risk * frailty)
+        return {"y": claims, "exposure": exposure, "truth": 0.4 * risk}
+
+    return draw
+
+
+def policyholders(rng, data):
+    """One to seven rows each. Only `years` changes from row to row."""
+    cluster = np.arange(len(data)).repeat(rng.integers(1, 8, len(data)))[: len(data)]
+    return data.take(cluster).assign(cluster=cluster, years=data["years"].to_numpy())
+
+
+def brokers(rng, data):
+    """Forty clusters of very unequal size, of which `region` and `value` are properties."""
+    sizes = rng.lognormal(0, 0.8, 40)
+    cluster = rng.choice(40, len(data), p=sizes / sizes.sum())
+    own = {name: data[name].array[cluster] for name in ("region", "value")}
+    return data.assign(cluster=cluster, **own)
+
+
+def with_gaps(rng, data):
+    gappy = ("value", "years", "region")
+    return data.assign(**{name: data[name].mask(rng.random(len(data)) < 0.2) for name in gappy})
+
+
+def with_towns(rng, data):
+    towns = [f"town {number}" for number in range(50)]
+    return data.assign(town=pd.Categorical.from_codes(rng.integers(0, 50, len(data)), towns))
+
+
+def rpart_tree(**options):
+    def grow(data, roles):
+        response, method = "y", "class" if data["y"].max() == 1 else "anova"
+        if (base := roles.get("exposure") or roles.get("expected")) is not None:
+            response, method = f"cbind({base}, y)", "poisson"
+        names = " + ".join(name for name in data if name != "y" and name not in roles)
+        given = {"method": method, "xval": 0, "weights": roles.get("weights")} | options
+        return st.rpart(f"{response} ~ {names}", data, **given)
+
+    return grow
+
+
+def sklearn_tree(data, roles):
+    from sklearn.tree import DecisionTreeClassifier
+
+    model = DecisionTreeClassifier(max_leaf_nodes=8, class_weight="balanced", random_state=0)
+    return st.from_sklearn(model.fit(data.select_dtypes("number").drop(columns="y"), data["y"]))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`lift` is the relative risk of the planted segment. `grow` makes the tree for node_tests."""
+
+    title: str
+    draw: Callable
+    lift: float
+    n_rows: int = 1000
+    reshape: Callable | None = None
+    grow: Callable = field(default=rpart_tree(maxdepth=3, cp=-1, minbucket=20))
+    functions: tuple[str, ...] = ("segment", "node_tests")
+    """What runs on noise. The first also runs on the planted segment."""
+
+
+def _tree_setting(title, grow):
+    return Setting(title, yes_no(0.25), 1.7, 600, grow=grow, functions=("node_tests",))
+
+
+def _further(*arguments):
+    return Setting(*arguments, functions=("segment",))
+
+
+SETTINGS = {
+    "yes-no": Setting("20% events", yes_no(0.2), 1.6),
+    "rare": Setting("1% events", yes_no(0.01), 5, 2000),
+    "gaps": Setting("20% gaps in three predictors", yes_no(0.2), 1.6, reshape=with_gaps),
+    "levels": Setting("a 50-level factor", yes_no(0.2), 1.9, reshape=with_towns),
+    "weights": _further("yes/no, weighted by value", weighted_lapses, 1.9),
+    "overdispersed": Setting("overdispersed counts", counts(shape=0.4), 2.2),
+    "exposure": Setting("exposure depends on predictors", counts(None, True), 2),
+    "time": _further("exposure ends at the lapse", lapses_in_time, 1.5),
+    "severity": Setting("lognormal severity, sigma 1.4", severity, 2),
+    "average": _further("the same, averaged over claims", average_severity, 1.7),
+    "premium": _further("pure premium", pure_premium, 3.5),
+    "tariff": Setting("a correct frequency tariff", tariff("counts"), 2.2),
+    "lapse-table": _further("a correct lapse table", tariff("yes/no"), 1.9),
+    "cost-tariff": _further("a correct severity tariff", tariff("amounts"), 2),
+    "cluster-yes-no": _further(
+        "policyholders, yes/no", clustered("yes/no"), 2.2, 1000, policyholders
+    ),
+    "cluster-counts": Setting(
+        "policyholders, counts", clustered("counts"), 2.2, 1000, policyholders
+    ),
+    "cluster-amounts": _further(
+        "policyholders, amounts", clustered("amounts"), 2, 1000, policyholders
+    ),
+    "brokers": _further("40 unequal clusters, counts", clustered("counts"), 2, 1000, brokers),
+    "large": _further("82,000 rows, so the bound", yes_no(0.05), 1.2, 82_000),
+    "default-rpart": _tree_setting("rpart's defaults", rpart_tree()),
+    "deep-rpart": _tree_setting("rpart with cp 0.001", rpart_tree(cp=0.001)),
+    "priors": _tree_setting("equal priors", rpart_tree(parms={"prior": [0.5, 0.5]}, maxdepth=4)),
+    "anova": _tree_setting("anova on 0/1", rpart_tree(method="anova", cp=0.005)),
+    "sklearn": _tree_setting("scikit-learn, 8 leaves, balanced", sklearn_tree),
+}
