@@ -85,7 +85,9 @@ class Inquiry:
                 return NOT_A_NUMBER
             if part != "complexity" and is_close(theirs["complexity"], ours["complexity"], 1e-10):
                 return TIE  # The split is worth exactly cp.
-            return FOLD_TIE if self._has_tie(np.arange(len(scores.weights)), number) else None
+            if self._has_tie(np.arange(len(scores.weights)), number):
+                return FOLD_TIE
+            return NOT_A_NUMBER if self._is_cured_by_exact_weights() else None
         if part not in ("primaries", "surrogates"):
             return None
 

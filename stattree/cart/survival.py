@@ -13,7 +13,10 @@ def rescale_times(time: Floats, died: Floats) -> Floats:
     spread = deaths[3 * len(deaths) // 4] - deaths[len(deaths) // 4]
     deaths = deaths[np.diff(deaths, prepend=-np.inf) > np.finfo(float).eps * spread]
     if len(deaths) > _MOST_KNOTS:
-        deaths = np.quantile(deaths, np.arange(_MOST_KNOTS + 1) / _MOST_KNOTS)
+        # np.quantile rounds otherwise, which can put a death on the other side of its own knot.
+        ranks = 1 + (len(deaths) - 1) * (np.arange(_MOST_KNOTS + 1) / _MOST_KNOTS)
+        below, above = (deaths[edge(ranks).astype(int) - 1] for edge in (np.floor, np.ceil))
+        deaths = (1 - ranks % 1) * below + ranks % 1 * above
     knots = np.concatenate(([0.0], deaths[:-1], [time.max()]))
     widths = np.diff(knots)
     interval = knots.searchsorted(time) - 1

@@ -155,34 +155,37 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
         return float(max(total[2] + lead + part[1], total[1] - lead + part[2]) - scorer.uncut)
     low_mass, part_mass = low[scorer.mass_lane], part[scorer.mass_lane]
     high_mass = scorer.mass - low_mass - part_mass
-    if min(low_mass, high_mass) <= 1e-9 * scorer.mass:
-        return math.inf
-
-    squares = 0.0
+    # Subtraction blurs the high side's size, and no side may be empty.
+    tiny = 1e-30 * scorer.mass
+    low_mass, high_mass = max(low_mass, tiny), max(high_mass - 1e-13 * scorer.mass, tiny)
     if criterion == POISSON:
         excess = low[3] - mean * low_mass
         excess = max(excess + part[3], mean * part_mass - excess)
         return 2 * _likelihood_ceiling(excess, mean * low_mass, mean * high_mass)
     if criterion == ANOVA:
-        excess = low[2] - mean * low_mass
+        excess, slack = low[2] - mean * low_mass, 1e5 * scorer.noise
         excess = max(abs(excess), abs(excess + part[2] - mean * part_mass))
         if part_mass > 0:
             # Cauchy-Schwarz bounds how far a running sum strays inside the part.
-            spread = (part[3] + 1e5 * scorer.noise) * part_mass - part[2] * part[2]
-            excess += math.sqrt(max(spread, 0.0)) / 2
-        squares = excess * excess
-    else:
-        for k in range(len(masses)):
-            share, own = scorer.shares[k], masses[k] * part[1 + k]
-            excess = masses[k] * low[1 + k] - share * low_mass
-            excess = max(excess + (1 - share) * own, share * (part_mass - own) - excess)
-            if criterion == GINI:
-                squares += excess * excess
-            elif share > 0:
-                squares += _likelihood_ceiling(excess, share * low_mass, share * high_mass)
-        if criterion != GINI:
-            return squares
-    return float(squares * (low_mass + high_mass) / (low_mass * high_mass))
+            excess += math.sqrt(max((part[3] + slack) * part_mass - part[2] * part[2], 0.0)) / 2
+        # Nor can a side gain more than its own sum of squares, which tames the outermost bins.
+        below = low[3] - mean * (2 * low[2] - mean * low_mass)
+        inside = part[3] - mean * (2 * part[2] - mean * part_mass)
+        above = total[3] - mean * total[2] - below
+        low_gain = min(excess * excess / low_mass, below + inside + slack)
+        return float(low_gain + min(excess * excess / high_mass, above + slack))
+    gain = 0.0
+    for k in range(len(masses)):
+        share, own = scorer.shares[k], masses[k] * part[1 + k]
+        excess = masses[k] * low[1 + k] - share * low_mass
+        excess = max(excess + (1 - share) * own, share * (part_mass - own) - excess)
+        # No side is smaller than its own excess.
+        low_size, high_size = max(low_mass, excess), max(high_mass, excess)
+        if criterion == GINI:
+            gain += excess * excess * (low_size + high_size) / (low_size * high_size)
+        elif share > 0:
+            gain += _likelihood_ceiling(excess, share * low_size, share * high_size)
+    return gain
 
 
 @inlined

@@ -12,7 +12,7 @@ from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import Scorer, ceiling, level_order, low_side, score
 from stattree.cart.kernels.layout import ANOVA, HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
-from stattree.cart.kernels.summing import Tally, add_bin, add_row, lanes_of
+from stattree.cart.kernels.summing import Tally, add_bin, add_row, fetch_ahead, lanes_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
 ROW_BITS = 32
@@ -106,7 +106,8 @@ def scan(
                 part = histogram[bin_ * width :]
             place += 1
 
-        if low[0] + part[0] >= contest.minbucket and (code != previous or not is_row):
+        is_new = is_mixed or (code >= 0 and code != previous)
+        if is_new and low[0] + part[0] >= contest.minbucket:
             top = ceiling(scorer, low, part)
             if is_mixed:
                 scratch.ceilings[bin_] = top
@@ -143,10 +144,12 @@ def open_bins(
         return 0
     codes, is_open, keys = design.codes[variable_index], scratch.is_open[first:], scratch.keys
     shift, count = variable.shift, 0
-    for row in rows:
+    for place, row in enumerate(rows):
+        fetch_ahead(codes, rows, place)
         code = int64(codes[row])
-        keys[np.uint64(count)] = code << ROW_BITS | row
-        count += is_open[np.uint64((code >> shift) + 1)]
+        if is_open[np.uint64((code >> shift) + 1)]:
+            keys[np.uint64(count)] = code << ROW_BITS | row
+            count += 1
     sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(ROW_BITS))
     return count
 

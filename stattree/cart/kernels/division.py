@@ -20,7 +20,7 @@ from stattree.cart.kernels.layout import (
     Traffic,
 )
 from stattree.cart.kernels.search import Search, place_cut, rank_splits
-from stattree.cart.kernels.summing import Tally, fill_histogram, sum_rows
+from stattree.cart.kernels.summing import Tally, fetch_ahead, fill_histogram, sum_rows
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
 Sides = NDArray[np.int8]
@@ -35,7 +35,8 @@ def _direct(
     by_level = level_sides[variable.first_bin :]
     is_unordered, high_code, below = variable.is_unordered, split.high_code, split.below
     n_waiting = 0
-    for row in rows:
+    for place, row in enumerate(rows):
+        fetch_ahead(codes, rows, place)
         code = codes[row]
         if is_unordered:
             direction = int64(by_level[np.uint32(code + 1)])

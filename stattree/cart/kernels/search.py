@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from stattree.cart.kernels import cuts, ties
 from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import make_scorer
@@ -15,7 +17,7 @@ from stattree.cart.kernels.layout import (
     Rows,
     Scratch,
 )
-from stattree.cart.kernels.summing import Tally, add_bin, clear
+from stattree.cart.kernels.summing import Tally, clear, sum_bins
 
 _NEGLIGIBLE = 1e-10
 # When R's ranking has room for just two and is full, a new leader empties it.
@@ -50,14 +52,12 @@ def _search_variable(
     variable, found, tally = design.variables[index], scratch.found[index], search.tally
     first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, tally.width
     is_surrogate, total = tally.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
-    clear(total)
     n_filled = n_keys = 0
     for bin_ in range(first, stop):
-        if histogram[bin_ * width] > 0:
-            add_bin(total, histogram, bin_ * width, width, 1.0)
-            scratch.sequence[n_filled] = bin_
-            n_filled += 1
+        scratch.sequence[np.uint64(n_filled)] = bin_
+        n_filled += histogram[np.uint64(bin_ * width)] > 0
     bins = scratch.sequence[:n_filled]
+    sum_bins(total, histogram, bins)
     if stage == _BY_BIN:
         found.variable, found.count, found.improve = index, total[0], 0.0
         found.needs_refining = found.has_equal_values = found.is_tied = False

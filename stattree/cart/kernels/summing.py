@@ -3,12 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
+from stattree.cart.kernels.instructions import AHEAD, add_lanes, prefetch
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     ANOVA,
@@ -38,21 +36,9 @@ class Tally(NamedTuple):
     """Amounts are summed as distances from here, so that squares keep their precision."""
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def add_lanes(context: Any, target: Any, at: Any, lanes: Any) -> Any:
-    """`target[at : at + LANES] += lanes` in one instruction, which Numba does not find itself."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        vector_type = ir.VectorType(ir.DoubleType(), LANES)
-        vector = ir.Constant(vector_type, ir.Undefined)
-        for lane in range(LANES):
-            value = builder.extract_value(arguments[2], lane)
-            vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), lane))
-        place = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector_type.as_pointer())
-        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
-
-    return types.void(target, types.int64, types.UniTuple(types.float64, LANES)), generate
+@inlined
+def fetch_ahead(array: NDArray[Any], rows: Rows, place: int) -> None:
+    prefetch(array, rows[np.uint64(min(place + AHEAD, len(rows) - 1))])
 
 
 @inlined
@@ -93,12 +79,23 @@ def clear(target: NDArray[Any]) -> None:
         target[place] = 0
 
 
+@inlined
+def sum_bins(target: Floats, histogram: Floats, bins: NDArray[np.int64]) -> None:
+    for lane in range(0, len(target), LANES):
+        a = b = c = d = 0.0
+        for bin_ in bins:
+            part = histogram[np.uint64(bin_ * len(target) + lane) :]
+            a, b, c, d = a + part[0], b + part[1], c + part[2], d + part[3]
+        target[lane], target[lane + 1], target[lane + 2], target[lane + 3] = a, b, c, d
+
+
 @kernel
 def sum_rows(target: Floats, tally: Tally, rows: Rows) -> int:
     """Sum the rows into `target`. Returns how many they are, with those of no weight."""
     clear(target)
     n = count = first = second = third = 0.0
-    for row in rows:
+    for place, row in enumerate(rows):
+        fetch_ahead(tally.rows, rows, place)
         n += tally.rows[row, REPEATS]
         lanes = lanes_of(tally, row)
         if tally.width > LANES:
@@ -115,7 +112,10 @@ def fill_histogram(histogram: Floats, tally: Tally, design: Design, rows: Rows) 
     """Sum the rows by bin, for every variable at once."""
     clear(histogram[: len(design.only_code) * tally.width])
     first_bins = design.first_bins
-    for row in rows:
+    for place, row in enumerate(rows):
+        fetch_ahead(tally.rows, rows, place)
+        fetch_ahead(design.bins, rows, place)
+        fetch_ahead(design.bins[:, -1], rows, place)
         lanes = lanes_of(tally, row)
         bins = design.bins[row]
         if tally.width == LANES:
