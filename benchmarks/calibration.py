@@ -115,7 +115,8 @@ class Study:
         """The verdict that large data gets, which is at its least safe on data this small."""
         with mock.patch.object(verdicts, "MOST_CELLS", 0):
             data, roles, _ = self.portfolio(run)
-            return {"bound": self.main(data, roles, run).table["significant"].any()}
+            found = {"bound": self.main(data, roles, run).table["significant"].any()}
+            return found | {"bound_split": self.split_run(run)["noise_split"]}
 
     def holdout_run(self, run):
         """Plain tests with Holm's method, on the half of the rows that the tree has not seen."""
@@ -166,6 +167,7 @@ def markdown(results):
         "bound": "Bound",
         "holdout_null": "Holdout",
         "noise_split": "Noise split",
+        "bound_split": "Noise split, bound",
         "power": "Power",
         "holdout": "Holdout's power",
         "raw_bias": "Raw bias",

@@ -52,23 +52,28 @@ class Choices:
             np.log(np.maximum(n[parent] / least, 2)),
         )
 
-    def p_values(self, strength: Floats, *, both_sides: bool) -> Floats:
-        """A weighted Bonferroni bound: depths, then predictors, then splits share the level.
-
-        A node and its sibling are `both_sides` of one comparison, or else two comparisons.
-        """
-        # Neighbouring cuts give nearly the same test. By Miller and Siegmund's approximation, a
-        # scan over any number of them is worth about z^2 * span separate tests.
-        scan = np.maximum(np.nan_to_num(strength) ** 2, 10)
-        rules, step = np.zeros(len(strength)), np.arange(len(strength))
+    def node_p_values(self, strength: Floats) -> Floats:
+        """A weighted Bonferroni bound: depths, then predictors, then splits share the level."""
+        rules = -np.log(2) * (self.depth == 1)  # The root's children make one comparison.
+        step: Places = np.arange(len(strength))
         while step.any():
-            cuts = np.log(np.minimum(self.values[step] - 1, scan * self.span[step]))
-            splits = np.where(self.is_unordered[step], self._log_subsets(step), cuts)
-            rules += np.where(step > 0, np.log(2 * self.predictors) + splits, 0)
+            rules += np.where(step > 0, np.log(2) + self._log_splits(step, strength), 0)
             step = self.parent[step]
-        rules -= np.log(2) * (both_sides | (self.depth == 1))
-        rules += np.log(np.maximum(self.depth * (self.depth + 1), 1))
-        return np.exp(np.minimum(rules + np.log(2) + special.log_ndtr(-strength), 0))
+        return self._bound(strength, rules)
+
+    def split_p_values(self, strength: Floats) -> Floats:
+        """The same for a node against its sibling.
+
+        Choosing the parent does not inflate a contrast within it. So only this split's rivals
+        count, in each node that could have been split at this depth.
+        """
+        rivals = self._log_splits(np.arange(len(strength)), strength)
+        return self._bound(strength, rivals + np.log(2) * (self.depth - 1))
+
+    def _bound(self, strength: Floats, log_tests: Floats) -> Floats:
+        log_p = np.log(2) + special.log_ndtr(-strength)
+        shares = np.maximum(self.depth * (self.depth + 1), 1)
+        return np.asarray(np.exp(np.minimum(log_p + log_tests + np.log(shares), 0)))
 
     def noise(self) -> Floats:
         """About the z^2 that the best split of pure noise would reach, were it of this kind."""
@@ -79,9 +84,15 @@ class Choices:
             2 * np.log(self.predictors) + np.where(self.is_unordered, 2 / np.pi * levels + 1, cuts)
         )
 
-    def _log_subsets(self, places: Places) -> Floats:
-        levels = self.values[places] - 1
-        return np.asarray(levels * np.log(2) + np.log1p(-(0.5**levels)))
+    def _log_splits(self, places: Places, strength: Floats) -> Floats:
+        """The logarithm of the number of tests that choosing each of these splits is worth."""
+        gaps = self.values[places] - 1
+        # Neighbouring cuts give nearly the same test. By Miller and Siegmund's approximation, a
+        # scan over any number of them is worth about z^2 * span separate tests.
+        scan = np.maximum(np.nan_to_num(strength) ** 2, 10) * self.span[places]
+        subsets = gaps * np.log(2) + np.log1p(-(0.5**gaps))
+        splits = np.where(self.is_unordered[places], subsets, np.log(np.minimum(gaps, scan)))
+        return np.asarray(np.log(self.predictors) + splits)
 
 
 def _count_values(column: NDArray[Any]) -> float:

@@ -51,7 +51,7 @@ def search_verdicts(
     strengths = np.array([against_rest.strength, against_sibling.strength])
     least = int(max(min(tree.control.minbucket, sums["n"].min()), 1))
     choices = Choices.of(tree, column, parent, sums["n"], least)
-    p_values = np.array([choices.p_values(strengths[k], both_sides=bool(k)) for k in (0, 1)])
+    p_values = np.array([choices.node_p_values(strengths[0]), choices.split_p_values(strengths[1])])
     floor = np.zeros(len(parent))
 
     if obstacle is None and rows.count * (len(tree.predictors) + _OUTCOME_COLUMNS) > MOST_CELLS:
@@ -140,7 +140,9 @@ def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> 
         "Adjusted p-values allow for the search: each node is compared with the strongest node "
         f"of up to {most:,} trees regrown on {reference.description}. "
     )
-    if count < most:
+    if count == 0:
+        text += "None was needed: a Bonferroni bound over all rules settled every verdict. "
+    elif count < most:
         text += f"Every verdict was settled after {count:,}. "
     if not is_shallow:
         text += f"Nodes deeper than {DEEPEST} have a Bonferroni bound over all rules instead."
