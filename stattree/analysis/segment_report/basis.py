@@ -11,6 +11,7 @@ from stattree import __version__
 from stattree.analysis.nodes.figures import CREDIBILITY_STANDARD
 from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.segment_report.terms import Terms, counted, level, listed
+from stattree.analysis.verification import why_no_script
 from stattree.report.document import Block, Bullets, Code, Column, Facts, Paragraph, Table
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba")
@@ -41,7 +42,7 @@ def reconciliation_in_brief(terms: Terms) -> str:
         sentences += [
             f"Skipped in the file, {why}: {n:,}." for why, n in rows.reading.skipped.items()
         ]
-        sentences += _repairs(rows)
+        sentences += _repairs(rows, result.outcome.roles.get("cluster"))
     sentences += [f"The holdout is {result.holdout.description}."] if result.holdout else []
     return " ".join(sentences)
 
@@ -51,11 +52,14 @@ def _exclusions(result: Segments) -> list[str]:
     return [f"{name} was left out of the predictors: {reason}." for name, reason in excluded]
 
 
-def _repairs(rows: Reconciliation) -> list[str]:
+def _repairs(rows: Reconciliation, cluster: str | None) -> list[str]:
     """What reading changed in the columns that are used."""
     lines = []
     for name in rows.types:
-        if merged := rows.reading.merged.get(name):
+        merged = rows.reading.merged.get(name)
+        if merged and name == cluster:  # Its values name policyholders.
+            lines.append(f"In {name}, merged {counted(len(merged), 'spelling')} with another.")
+        elif merged:
             pairs = (f'"{spelling}" as "{to}"' for spelling, to in merged.items())
             lines.append(f"In {name}, read {listed(pairs, _MOST_SPELLINGS)}.")
         if gaps := rows.reading.gaps.get(name):
@@ -76,7 +80,11 @@ def reconciliation(terms: Terms) -> list[Block]:
     types = pd.DataFrame({"type": list(by_type), "names": map(", ".join, by_type.values())})
     sentences = [f"{name}: {_account(rows)}" for name, rows in tables.items()]
     sentences += [f"The holdout is {result.holdout.description}."] if result.holdout else []
-    repairs = dict.fromkeys(line for rows in tables.values() for line in _repairs(rows))
+    repairs = dict.fromkeys(
+        line
+        for rows in tables.values()
+        for line in _repairs(rows, result.outcome.roles.get("cluster"))
+    )
     is_plain = len(lines) == 2
     return [
         Paragraph(" ".join([*sentences, *_exclusions(result)])),
@@ -185,6 +193,14 @@ def provenance(terms: Terms) -> list[Block]:
     }
     versions = [f"stattree {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {metadata.version(name)}" for name in _LIBRARIES]
+    facts = Facts({**hashes, "Versions": ", ".join(versions)})
+    if reason := why_no_script(result):
+        return [facts, Paragraph(f"There is no R script, because {reason}.")]
     return [
-        Facts({**hashes, "Versions": ", ".join(versions)}),
+        facts,
+        Paragraph(
+            "This R script repeats the work from the data, and compares its figures with those "
+            "above. It does not repeat the adjusted p-values."
+        ),
+        Code(result.r_script(), "r"),
     ]

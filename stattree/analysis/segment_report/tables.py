@@ -49,28 +49,30 @@ def main_table(terms: Terms) -> Table:
 def terminal_table(terms: Terms, width: int) -> Table:
     """As in rpart's print, a row shows only the condition that it adds to its parent's."""
     rows, cut = shown_rows(terms)
-    rows = rows.assign(verdict=rows["verdict"].replace("not significant", "no"))
-    optional = [_SPLIT_P] * _has_split_tests(terms) + [terms.column("rest_estimate", "Rest")]
-    while True:
-        columns = [
-            Column("node", terms.label, "id"),
-            Column("edge", "Segment", "rule", indent="depth"),
-            terms.size_column,
-            terms.estimate_column,
-            *(column for column in optional if column is not _SPLIT_P),
-            *_P_VALUES,
-            *(column for column in optional if column is _SPLIT_P),
-            Column("verdict", "Differs", "verdict"),
-        ]
-        note = _test_note(terms) + _SPLIT_NOTE * (_SPLIT_P in optional) + cut
-        if rows["depth"].max() > 1:
-            note = f"A row adds its condition to those that it is indented under. {note}"
-        table = Table(rows, columns, _caption(terms), note=note)
-        first, *others = grids_of(table, width)
-        wanted = min(_ROOM_FOR_RULES, rows["edge"].str.len().max())
-        if not optional or (not others and first.widths[1] >= wanted):
-            return table
-        optional.pop()
+    rows = rows.assign(
+        verdict=rows["verdict"].replace("not significant", "no"),
+        limits=[terms.limits(row) for row in rows.itertuples()],
+    )
+    columns = [
+        Column("node", terms.label, "id"),
+        Column("edge", "Segment", "rule", indent="depth"),
+        terms.size_column,
+        terms.column("estimate", terms.header),
+        Column("limits", terms.interval),
+        terms.column("rest_estimate", "Rest"),
+        *_P_VALUES,
+        *([_SPLIT_P] if _has_split_tests(terms) else []),
+        Column("verdict", "Differs", "verdict"),
+    ]
+    wanted = min(_ROOM_FOR_RULES, rows["edge"].str.len().max())
+    for spare in ("rest_estimate", "p_split", "limits"):
+        first, *others = grids_of(Table(rows, columns), width)
+        if others or first.widths[1] < wanted:
+            columns = [column for column in columns if column.key != spare]
+    note = _test_note(terms) + _SPLIT_NOTE * (_SPLIT_P in columns) + cut
+    if _has_split_tests(terms):
+        note = f"A row adds its condition to those that it is indented under. {note}"
+    return Table(rows, columns, _caption(terms), note=note)
 
 
 def shown_rows(terms: Terms) -> tuple[pd.DataFrame, str]:

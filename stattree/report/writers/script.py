@@ -9,4 +9,4 @@ def write(job: Job) -> bytes:
     for block in job.document:
         if isinstance(block, Code) and block.language == "r":
             return block.text.encode(errors="replace")
-    raise StattreeError(f"Cannot write {job.path}: only a report of segments has an R script.")
+    raise StattreeError(f"Cannot write {job.path}: this report has no R script.")

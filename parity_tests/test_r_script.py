@@ -1,0 +1,183 @@
+"""The R scripts run in R, and agree with the results that wrote them."""
+
+import dataclasses
+import gzip
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import stattree as st
+
+pytestmark = pytest.mark.live_r
+
+CLAIMS = st.datasets.motor_claims().iloc[:6000]
+CLAIMS = CLAIMS.assign(
+    claimed=np.where(CLAIMS["claims"] > 0, "yes", "no"),
+    profit=3000 * CLAIMS["expected"] - CLAIMS["amount"] + 300 * (CLAIMS["use"] == "private"),
+    cost=2200 * CLAIMS["expected"],
+    premium=CLAIMS["power"] * 4.0,
+)
+PAID = CLAIMS[CLAIMS["amount"] > 0]
+TERMS = "start_date + driver_age + region + body + use + power + mileage"
+NEXT_YEAR = st.datasets.motor_claims().iloc[6000:9000]
+# A level this generous keeps splits in every tree, so that there are nodes to compare.
+WIDE = {"alpha": 0.9}
+
+
+def check(result, data, holdout=None, *, with_tree=True):
+    answer = result.verify_with_r(data, holdout).verification
+    assert len(result.table) > 1
+    assert answer.table[~answer.table["agrees"]].to_dict("records") == []
+    assert ("tree_n" in set(answer.table["figure"])) == with_tree
+    assert answer.table.query("figure == 'p_classic'")["R"].notna().any()
+
+
+@pytest.mark.parametrize(
+    ("response", "data", "options"),
+    [
+        ("claimed", CLAIMS, {}),
+        ("claimed", CLAIMS, {"correct": True, "event": "no"}),
+        ("claimed", CLAIMS, {"exposure": "exposure"}),
+        ("claimed", CLAIMS, {"weights": "premium"}),
+        ("claimed", CLAIMS, {"cluster": "policyholder", "holdout": 0.4}),
+        ("claimed", CLAIMS, {"holdout": 0.02, "seed": 7}),
+        ("claims", CLAIMS, {"exposure": "exposure"}),
+        ("claims", CLAIMS, {"exposure": "exposure", "holdout": 0.02}),
+        ("claims", CLAIMS, {"expected": "expected", "exposure": "exposure"}),
+        ("claims", CLAIMS, {"exposure": "exposure", "cluster": "policyholder"}),
+        ("cbind(exposure, claims)", CLAIMS, {"holdout": NEXT_YEAR}),
+        ("amount", PAID, {}),
+        ("amount", PAID, {"weights": "claims", "cluster": "policyholder"}),
+        ("amount", PAID, {"expected": "cost"}),
+        ("amount", CLAIMS, {"exposure": "exposure"}),
+        ("profit", CLAIMS, {}),
+        ("profit", CLAIMS, {"exposure": "exposure"}),
+    ],
+    ids=lambda value: "+".join(value) if isinstance(value, dict) else str(value)[:8].strip(),
+)
+def test_every_kind_of_outcome(response, data, options):
+    result = st.segment(f"{response} ~ {TERMS}", data, **options, **WIDE)
+    check(result, data, options.get("holdout"))
+
+
+def test_one_class_of_three():
+    iris = st.datasets.iris()
+    check(st.segment("Species ~ Sepal.Length + Sepal.Width", iris, event="virginica"), iris)
+
+
+def test_grouped_rows():
+    book = st.datasets.renewal()
+    groups = book.groupby(["grade", "region"], observed=True)["non_renewal"].agg(["sum", "size"])
+    groups = groups.reset_index()
+    check(st.segment("sum ~ .", groups, trials="size"), groups)
+    held = st.segment("sum ~ .", groups, trials="size", holdout=0.5)
+    with pytest.raises(st.StattreeError, match="cannot repeat a random holdout"):
+        held.r_script()
+
+
+def test_a_pruned_tree_with_priors_and_a_loss():
+    credit = st.datasets.german_credit()
+    parms = {"prior": [0.4, 0.6], "loss": [[0, 2], [1, 0]]}
+    tree = st.rpart("Good.Loan ~ .", credit, parms=parms, maxdepth=4).prune(0.02)
+    check(st.node_tests(tree, credit), credit)
+
+
+def test_a_tree_on_other_rows_or_from_scikit_learn_is_checked_by_its_rules():
+    from sklearn.tree import DecisionTreeClassifier
+
+    tree = st.rpart("cbind(exposure, claims) ~ driver_age + use", CLAIMS, cp=0.002)
+    check(st.node_tests(tree, NEXT_YEAR), NEXT_YEAR, with_tree=False)
+    model = DecisionTreeClassifier(max_depth=2).fit(CLAIMS[["power", "mileage"]], CLAIMS["claimed"])
+    result = st.node_tests(st.from_sklearn(model), CLAIMS, response="claimed")
+    check(result, CLAIMS, with_tree=False)
+
+
+def test_stated_segments():
+    rules = ["driver_age < 25 and region == 'city'", "body", "mileage is missing", "power > 999"]
+    result = st.rule_tests(rules, CLAIMS, response="claims", exposure="exposure")
+    check(result, CLAIMS, with_tree=False)
+
+
+def test_a_wrong_figure_is_caught():
+    result = st.segment(f"claimed ~ {TERMS}", CLAIMS)
+    table = result.table.copy()
+    table.loc[1, "p_classic"] *= 1.0001
+    checked = dataclasses.replace(result, table=table).verify_with_r(CLAIMS)
+    wrong = checked.verification.table.query("not agrees")
+    assert wrong[["node", "figure"]].to_numpy().tolist() == [[2, "p_classic"]]
+    assert "disagrees on 1 of" in str(checked)
+    with pytest.raises(st.StattreeError, match="not the data table"):
+        result.verify_with_r(CLAIMS.iloc[1:])
+
+
+@pytest.fixture
+def rscript(needs_tool, tmp_path):
+    program = needs_tool("Rscript", shutil.which("Rscript"))
+
+    def run(result, *arguments):
+        result.save(tmp_path / "check.R")
+        command = [program, "check.R", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
+
+    return run
+
+
+def awkward_book():
+    book = st.datasets.renewal("ja").iloc[:4000]
+    levels = np.array(['say "hi"', "back`tick", "it's \\ 100%", '"); stop("ran") #', "軽自動車"])
+    kinds = levels[(book["等級"] - 1) // 4]
+    return pd.DataFrame(
+        {
+            'a "b" `c` \\': kinds,
+            "車両 保険金額": book["車両保険金額"],
+            "data": book["地域"].astype(str),
+            "非継続": np.where(book["非継続"] == 1, "あり", "な'し"),
+        }
+    )
+
+
+def test_quotes_backticks_and_japanese(rscript, tmp_path):
+    book = awkward_book()
+    result = st.segment("非継続 ~ .", book, **WIDE)
+    check(result, book)
+    book.to_csv(tmp_path / "book.csv", index=False)
+    assert "R agrees with stattree" in rscript(result, "book.csv").stdout
+    assert "Give the data as a CSV file" in rscript(result).stderr
+    book.iloc[5:].to_csv(tmp_path / "fewer.csv", index=False)
+    assert rscript(result, "fewer.csv").returncode == 1
+
+
+def european_export():
+    data = CLAIMS.iloc[:3000]
+    lines = ["Bestand 2024;;;;;", "", "Beginn;Region;Prämie;Anteil;km;Schäden"]
+    for number, row in enumerate(data.itertuples()):
+        region = row.region.upper() + " " if number % 7 == 0 else row.region
+        premium = f"{row.driver_age * 41.5:,.2f} €".translate(str.maketrans(",.", ".,"))
+        mileage = "n/a" if np.isnan(row.mileage) else int(row.mileage)
+        day = row.start_date.strftime("%d.%m.%Y")
+        lines.append(f"{day};{region};{premium};{row.exposure:.0%};{mileage};{row.claims}")
+    return "\r\n".join([*lines, "", "Quelle: Abteilung Kraftfahrt;;;;;", ""])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_a_european_export_as_it_is(rscript, tmp_path, encoding):
+    path = tmp_path / "bestand.csv"
+    path.write_bytes(european_export().encode(encoding))
+    result = st.segment("Schäden ~ .", path, exposure="Anteil", **WIDE)
+    assert len(result.table) > 1
+    done = rscript(result)
+    assert "R agrees with stattree" in done.stdout, done.stderr
+
+
+def test_a_compressed_shift_jis_file_and_a_holdout_file(rscript, tmp_path):
+    book = st.datasets.renewal("ja")
+    book["車両保険金額"] = [f"{value:,}円" for value in book["車両保険金額"]]
+    text = book.iloc[:7000].to_csv(sep="\t", index=False)
+    (tmp_path / "今年.tsv.gz").write_bytes(gzip.compress(text.encode("cp932")))
+    book.iloc[7000:].to_csv(tmp_path / "next.csv")
+    result = st.segment("非継続 ~ .", tmp_path / "今年.tsv.gz", holdout=tmp_path / "next.csv")
+    done = rscript(result)
+    assert "R agrees with stattree" in done.stdout, done.stderr

@@ -1,0 +1,222 @@
+"""A standalone R script that rebuilds a tree and its classic tests, and compares the figures.
+
+The script holds no rows of the data. Every name, level and rule in it is written from a parsed
+expression, never copied as text, so nothing that a user typed can run as R.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+
+import pandas as pd
+
+from stattree import __version__
+from stattree.cart.r_call import r_call
+from stattree.data.formula import parse_formula
+from stattree.data.rule_parser import parse_rule
+from stattree.data.syntax import Call, Column, Expression, is_operation, r_source
+from stattree.interop.r_script.reading import Source, reading_code, text, vector
+from stattree.tree.model import Tree
+
+_OPENING = f"""\
+# Written by stattree {__version__}. It repeats an analysis in R, and compares the figures.
+# Run it as `Rscript check.R [DATA [HOLDOUT]]`, or source() it where the data frame `data`
+# (and `holdout`, if there is one) exists.
+if (!l10n_info()[["UTF-8"]]) invisible(Sys.setlocale("LC_CTYPE", "C.UTF-8"))"""
+_CLOSING = """\
+print(noquote(paste0("R ", getRversion(), ", rpart ", packageVersion("rpart"))))
+if (!all(comparison$agrees)) {
+  print(comparison[!comparison$agrees, ], digits = 10, row.names = FALSE)
+  stop("R and stattree disagree on ", sum(!comparison$agrees), " figures.", call. = FALSE)
+}
+cat("R agrees with stattree on all", nrow(comparison), "figures.\\n")"""
+_NO_TREE = "# R cannot grow these segments from these rows, so only their rules are checked."
+_FAMILIES = {"gamma": "Gamma", "normal": "gaussian"}
+_FIGURES = ["n", "events", "estimate", "rest_estimate", "statistic", "p_classic"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is tested. `parts` has the `value`, and the expression in each role that is filled."""
+
+    parts: Mapping[str, Expression]
+    kind: str
+    family: str
+    base_power: int
+    is_plain_binary: bool
+    correct: bool
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that the script repeats. `sources` are `data` and, if it is a table, `holdout`.
+
+    `tree` is given where R can grow it again: on the whole table or, if `is_own_tree`, on the
+    usable rows that are not held out.
+    """
+
+    sources: Mapping[str, Source]
+    measure: Measure
+    table: pd.DataFrame
+    tree: Tree | None = None
+    is_own_tree: bool = False
+    needs_one_of: tuple[Expression, ...] = ()
+    """Predictors of which a row must have one to be used."""
+    holdout_share: float | None = None
+    seed: int = 1
+
+
+def r_script(study: Study) -> str:
+    steps = {
+        "The data": [reading_code(name, source) for name, source in study.sources.items()],
+        "The rows that are tested": _rows(study),
+        "The segments, and stattree's figures": _segments(study.table),
+        "The classic tests": _tests(study),
+        "The tree": _tree(study, study.tree) if study.tree else [_NO_TREE],
+        "The verdict": [_CLOSING],
+    }
+    body = "\n\n".join(f"# {title} ----\n" + "\n".join(lines) for title, lines in steps.items())
+    return "\n\n".join([_OPENING, "# Functions ----", *_helpers(body), body]) + "\n"
+
+
+def _helpers(body: str) -> list[str]:
+    """The functions of helpers.R that are needed. Each calls only those above it."""
+    source = (files(__name__) / "helpers.R").read_text(encoding="utf-8")
+    needed: list[str] = []
+    for helper in reversed(source.strip().split("\n\n")):
+        name = re.findall(r"^(\w+) <- function", helper, re.MULTILINE)[0]
+        if any(f"{name}(" in code for code in (body, *needed)):
+            needed.append(helper)
+    return needed[::-1]
+
+
+def _rows(study: Study) -> Iterator[str]:
+    parts = {role: r_source(part) for role, part in study.measure.parts.items()}
+    entries = {
+        "value": f"as.numeric({parts['value']})",
+        "base": parts.get("expected", parts.get("exposure", "1")),
+        "weight": parts.get("weights", "1"),
+        **{role: parts[role] for role in ("trials", "cluster") if role in parts},
+    }
+    usable = ["!is.na(rows$value)", "rows$base > 0", "rows$weight > 0"]
+    if "expected" in parts and "exposure" in parts:
+        usable.append(f"with(table, {parts['exposure']}) > 0")
+    yield "usable_rows <- function(table) {"
+    yield "  rows <- with(table, data.frame("
+    yield ",\n".join(f"    {name} = {code}" for name, code in entries.items())
+    yield "  ))"
+    yield "  rows$at <- seq_len(nrow(table))"
+    yield f"  rows <- rows[which({' & '.join(usable)}), ]"
+    if "trials" in parts:
+        yield "  # A grouped row becomes the rows that it stands for, its events first."
+        yield "  rows <- rows[which(rows$trials > 0), ]"
+        yield "  trial <- sequence(rows$trials)"
+        yield "  rows <- rows[rep(seq_len(nrow(rows)), rows$trials), ]"
+        yield "  rows$value <- as.numeric(trial <= rows$value)"
+    yield "  rows\n}"
+    yield "rows <- usable_rows(data)"
+    if study.needs_one_of:
+        gaps = " & ".join(f"is.na({r_source(part)})" for part in study.needs_one_of)
+        yield f"rows <- rows[!with(data, {gaps})[rows$at], ]"
+    if study.holdout_share:
+        units = "match(rows$cluster, unique(rows$cluster))"
+        yield f"unit <- {units if 'cluster' in parts else 'seq_len(nrow(rows))'}"
+        yield f"set.seed({study.seed})"
+        yield f"held <- (sample.int(max(unit)) <= round({study.holdout_share!r} * max(unit)))[unit]"
+        yield "tested <- rows[held, ]\nrows <- rows[!held, ]"
+    else:
+        yield f"tested <- {'usable_rows(holdout)' if 'holdout' in study.sources else 'rows'}"
+
+
+def _segments(table: pd.DataFrame) -> Iterator[str]:
+    yield "rules <- expression("
+    yield ",\n".join(
+        f"  {text(str(node))} = {r_source(parse_rule(rule))}"
+        for node, rule in zip(table["node"].tolist(), table["rule"], strict=True)
+    )
+    yield ")"
+    yield "selects <- function(rule, table) rep_len(eval(rule, table) %in% TRUE, nrow(table))"
+    is_exact = table["test"].str.contains("exact")
+    yield _numbers("ours", table[["node", *_FIGURES]].assign(exact=is_exact.astype(int)))
+
+
+def _numbers(name: str, table: pd.DataFrame) -> str:
+    def cell(value: float) -> str:
+        return "NA" if math.isnan(value) else f"{value:.10g}".replace("inf", "Inf")
+
+    rows = (" ".join(map(cell, row)) for row in table.to_numpy(float).tolist())
+    lines = "\n".join([" ".join(table.columns), *rows])
+    return f'{name} <- read.table(header = TRUE, colClasses = "numeric", text = "\n{lines}")'
+
+
+def _tests(study: Study) -> Iterator[str]:
+    measure = study.measure
+    if measure.is_plain_binary:
+        test = f"proportion_test(tested, inside, {str(bool(measure.correct)).upper()}, exact)"
+    else:
+        family = _FAMILIES.get(measure.family, measure.family)
+        settings = f'{family}(), "{measure.kind}", {measure.base_power}'
+        test = f"robust_test(tested, inside, {settings}, exact)"
+    events = "tested$value[inside]" + " != 0" * (measure.kind == "amount")
+    yield f"""\
+estimate <- function(rows) sum(rows$weight * rows$value) / sum(rows$weight * rows$base)
+figures <- t(mapply(function(rule, exact) {{
+  inside <- selects(rule, {list(study.sources)[-1]})[tested$at]
+  test <- c(NA, NA)
+  if (any(inside) && !all(inside)) {{
+    test <- {test}
+  }}
+  c(n = sum(inside), events = sum({events}), estimate = estimate(tested[inside, ]),
+    rest_estimate = estimate(tested[!inside, ]), statistic = test[1], p_classic = test[2])
+}}, rules, ours$exact == 1))
+print(as.data.frame(figures))
+comparison <- side_by_side(ours, figures)"""
+
+
+def _formula(tree: Tree) -> str:
+    parsed = parse_formula(tree.formula or "")
+    terms: Iterable[Expression] = (
+        *(predictor.expression for predictor in tree.predictors),
+        *(Call("offset", (offset,)) for offset in parsed.offsets),
+    )
+    written = (f"({r_source(term)})" if is_operation(term) else r_source(term) for term in terms)
+    return f"{r_source(parsed.response)} ~\n    " + " +\n    ".join(written)
+
+
+def _tree(study: Study, tree: Tree) -> Iterator[str]:
+    parts, weights = study.measure.parts, tree.weights
+    yield "library(rpart)"
+    if "Surv(" in (tree.formula or ""):
+        yield "library(survival)"
+    yield "growing <- data" + "[rows$at, , drop = FALSE]" * study.is_own_tree
+    response = parse_formula(tree.formula or "").response
+    if study.is_own_tree and "trials" in parts and tree.classes in ((), ("0", "1")):
+        assert isinstance(response, Column)
+        yield f"growing[[{text(response.name)}]] <- rows$value"
+    if study.is_own_tree and weights:
+        weights = ".weight"
+        yield "growing$.weight <- rows$weight" + " * rows$base" * (tree.method == "anova")
+    controls = asdict(tree.control) | {"xval": 0}
+    call = r_call(_formula(tree), weights, tree.method, tree.parms, tree.cost, controls)
+    yield f"grow <- function(data) {{\n  {call}\n}}"
+    nodes = pd.DataFrame(
+        [(node.number, node.n, node.value, 0) for node in tree.nodes],
+        columns=["node", "tree_n", "tree_yval", "rows_routed_otherwise"],
+    )
+    yield f"""\
+fit <- grow(growing)
+leaves <- {vector(str(node.number) for node in tree.nodes if node.is_leaf)}
+weak <- intersect(leaves, as.numeric(rownames(fit$frame))[fit$frame$var != "<leaf>"])
+if (length(weak)) fit <- snip.rpart(fit, weak)
+print(fit)
+{_numbers("nodes", nodes)}
+frame <- fit$frame[match(nodes$node, rownames(fit$frame)), ]
+reached <- node_of(fit, growing)
+comparison <- rbind(comparison, side_by_side(nodes, cbind(
+  tree_n = frame$n, tree_yval = frame$yval,
+  rows_routed_otherwise = mapply(function(rule, node) {{
+    sum(selects(rule, growing) != is_within(reached, node))
+  }}, rules, nodes$node)
+)))"""

@@ -1,0 +1,175 @@
+# The cells of a text file, a record a row.
+read_text <- function(path, encoding = "UTF-8", sep = ",") {
+  zipped <- identical(readBin(path, "raw", 4), as.raw(c(0x50, 0x4b, 3, 4)))
+  if (zipped) path <- unzip(path, exdir = tempfile())[1]
+  source <- file(path, encoding = encoding)
+  on.exit(close(source))
+  lines <- sub("^\ufeff", "", readLines(source, warn = FALSE, skipNul = TRUE))
+  width <- max(count.fields(textConnection(lines), sep, "\"", comment.char = ""), na.rm = TRUE)
+  list2DF(scan(text = lines, what = rep(list(""), width), sep = sep, quote = "\"", fill = TRUE,
+               na.strings = character(), blank.lines.skip = FALSE, quiet = TRUE))
+}
+
+# The cells of a sheet, from its first row and column.
+read_sheet <- function(path, sheet) {
+  cells <- readxl::read_excel(path, sheet, readxl::cell_limits(c(1, 1), c(NA, NA)), FALSE,
+                              "list", trim_ws = FALSE, .name_repair = "minimal")
+  text <- function(cell) if (is.na(cell)) "" else format(cell, digits = 17, scientific = FALSE)
+  list2DF(lapply(unname(cells), vapply, text, ""))
+}
+
+# A data frame from an .rds file or a workspace.
+read_saved <- function(path, name) {
+  if (nzchar(name)) get(name, local({ load(path); environment() })) else readRDS(path)
+}
+
+# The rows of data among a file's cells, without those that are empty or in `dropped`.
+as_table <- function(cells, header = 1, dropped = NULL, columns = NULL) {
+  if (is.null(columns)) columns <- setNames(seq_along(cells), unlist(cells[header, ]))
+  line <- seq_len(nrow(cells))
+  filled <- Reduce(`|`, lapply(cells, grepl, pattern = "[^[:space:]\032]"))
+  setNames(cells[line > header & filled & !line %in% dropped, columns], names(columns))
+}
+
+column <- function(table, name, gaps = NULL) {
+  if (!name %in% names(table)) stop("The data has no column ", name, call. = FALSE)
+  x <- table[[name]]
+  if (is.null(gaps)) x else replace(x, trimws(x) %in% trimws(gaps), NA)
+}
+
+# Full-width characters and odd spaces made plain.
+narrow <- function(x) {
+  trimws(chartr("\uff01-\uff5e\u3000\u00a0\u202f\u2019", "!-~   '", as.character(x)))
+}
+
+plain_number <- function(x) {
+  suppressWarnings(as.numeric(if (is.factor(x)) as.character(x) else x))
+}
+
+# Numbers with thousands separators, units, percent signs or a decimal comma.
+as_number <- function(x, mark) {
+  if (is.numeric(x)) return(as.numeric(x))
+  x <- narrow(x)
+  parts <- "^([^0-9.,]*)([.,]?[0-9](?:[0-9.,' ]*[0-9])?\\.?(?:[eE][+-]?[0-9]+)?)([^0-9]*)$"
+  around <- sub(parts, "\\1\\3", x, perl = TRUE)
+  digits <- gsub(if (mark == ".") "[,' ]" else "[.' ]", "", sub(parts, "\\2", x, perl = TRUE))
+  digits <- paste0(chartr(",", ".", digits), ifelse(grepl("%", around), "e-2", ""))
+  negative <- grepl("[-(\u2212\u2013\u2010\u25b2\u25b3]", around) & grepl("[0-9]", x)
+  plain_number(digits) * ifelse(negative, -1, 1)
+}
+
+as_flag <- function(x) {
+  words <- c("true", "t", "wahr", "vrai", "1", "false", "f", "falsch", "faux", "0")
+  match(tolower(trimws(x)), words) <= 5
+}
+
+# `merged` leads from a spelling to its level. A level that the tree never saw goes last.
+as_levels <- function(x, levels = NULL, merged = NULL, ordered = FALSE) {
+  x <- if (is.numeric(x)) ifelse(is.na(x), NA, sprintf("%.15g", x)) else as.character(x)
+  x <- ifelse(x %in% names(merged), merged[x], x)
+  x <- ifelse(x %in% levels, x, trimws(x, whitespace = "[\\h\\v]"))
+  coded <- match(plain_number(x), plain_number(levels), incomparables = NA)
+  x <- ifelse(x %in% levels | is.na(coded), x, c(levels, NA)[coded])
+  factor(x, union(levels, sort(setdiff(x, ""))), ordered = ordered)
+}
+
+# Dates and times, where `order` is that of day, month and year.
+as_time <- function(x, order = "ymd") {
+  if (is.numeric(x)) return(.POSIXct(x, "UTC"))
+  x <- tolower(narrow(if (inherits(x, "POSIXt")) format(x, "%F %H:%M:%OS6") else x))
+  months <- c("jan", "f.[bv]", "m.r", "a[pv]r", "ma[iy]", "jui?n", "jui?l", "a[uo]", "sep",
+              "o[ck]t", "nov", "d.[cz]")
+  eras <- c("^(\u4ee4\u548c|r)" = 2018, "^(\u5e73\u6210|h)" = 1988, "^(\u662d\u548c|s)" = 1925)
+  seconds <- function(text) {
+    text <- sub("\u5143", "1", text)
+    found <- regmatches(text, gregexpr("(?<=:\\d\\d:)\\d\\d\\.\\d+|\\d+", text, perl = TRUE))[[1]]
+    month <- which(vapply(months, grepl, NA, text))
+    era <- if (length(month)) NULL else eras[vapply(names(eras), grepl, NA, text)]
+    if (length(month)) found <- append(found, month[1], 1)
+    if (length(found) < 3) return(NA_real_)
+    if (length(month)) order <- "dmy"
+    else if (length(era) || nchar(found[1]) == 4 || grepl("\u5e74", text)) order <- "ymd"
+    day <- as.numeric(found)[match(c("y", "m", "d"), strsplit(order, "")[[1]])]
+    day[1] <- day[1] + c(era, if (day[1] < 69) 2000, if (day[1] < 100) 1900, 0)[1]
+    clock <- c(as.numeric(found[-(1:3)]), 0, 0, 0)[1:3] * c(1, 1, grepl(":..:", text))
+    if (grepl("[ap]m", text)) clock[1] <- clock[1] %% 12 + 12 * grepl("pm", text)
+    as.numeric(ISOdate(day[1], day[2], day[3], 0)) + sum(clock * c(3600, 60, 1))
+  }
+  .POSIXct(unname(vapply(unique(x), seconds, 0))[match(x, unique(x))], "UTC")
+}
+
+# Each row's node, and whether that is `node` or below it.
+node_of <- function(fit, rows) {
+  fit$frame$yval <- as.numeric(rownames(fit$frame))
+  unname(predict(fit, rows, type = "vector"))
+}
+
+is_within <- function(numbers, node) {
+  numbers %/% 2^pmax(floor(log2(numbers)) - floor(log2(node)), 0) == node
+}
+
+# The pooled two-proportion test, as z.
+proportion_test <- function(rows, inside, correct, exact) {
+  events <- c(sum(rows$value[inside]), sum(rows$value[!inside]))
+  sizes <- c(sum(inside), sum(!inside))
+  test <- suppressWarnings(prop.test(events, sizes, correct = correct))
+  p <- if (exact) fisher.test(cbind(events, sizes - events))$p.value else test$p.value
+  unname(c(sign(-diff(events / sizes)) * sqrt(test$statistic), p))
+}
+
+# The signed root of the likelihood ratio, scaled by the larger of two estimates of the variance
+# of the difference: the sandwich, and one that pools the dispersion of both sides. A side with
+# few rows or clusters limits the degrees of freedom.
+robust_test <- function(rows, inside, family, kind, power, exact) {
+  sides <- function(x) c(sum(x[inside]), sum(x[!inside]))
+  side <- 2 - inside
+  y <- rows$weight * rows$value
+  e <- rows$weight * rows$base
+  base <- sides(e)
+  means <- sides(y) / base
+  ratio <- sum(family$dev.resids(means, rep(sum(y) / sum(e), 2), base))
+  varies <- family$variance(means) > 1e-24
+  residual <- (y - means[side] * e) * ifelse(varies, family$variance(means)^-0.5, 0)[side]
+  spread <- sides(rows$weight^2 * rows$base^power)
+  df <- nrow(rows) - 2
+  dispersion <- sum(residual^2) / sum(spread * varies) * nrow(rows) / df
+  if (kind != "amount") {
+    dispersion <- if (df > 0 && isTRUE(dispersion > 0)) max(dispersion, kind == "frequency") else 1
+    if (df <= 0) df <- Inf
+  }
+  independent <- sum(spread / base^2)
+  pooled <- dispersion * independent
+  sizes <- sides(e^2)
+  influence <- c(1, -1)[side] / base[side]
+  sandwich <- sum((residual * influence)^2)
+  if (!is.null(rows$cluster)) {
+    squares <- function(x) sum(rowsum(x, rows$cluster)^2)
+    pairs <- function(x) squares(x) - sum(x^2)
+    covariance <- if (anyDuplicated(rows$cluster)) max(pairs(residual), 0) / pairs(e) else 0
+    pooled <- pooled + covariance * pairs(e * influence)
+    sandwich <- squares(residual * influence)
+    sizes <- c(squares(e * inside), squares(e * !inside))
+    df <- length(unique(rows$cluster)) - 2
+  }
+  variance <- max(sandwich, pooled)
+  unknown <- if (kind == "amount") 1 else max(1 - independent / variance, 0)
+  df <- min(df, 1 / max(sizes / base^2) / unknown^2)
+  z <- sign(-diff(means)) * sqrt(max(ratio, 0) * sum(1 / base) / variance)
+  if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA))
+  tails <- sapply(c("less", "greater"), function(tail) {
+    poisson.test(sides(y), base, alternative = tail)$p.value
+  })
+  c(z, min(2 * tails, 1))
+}
+
+# A row for each figure, with stattree's value beside R's.
+side_by_side <- function(ours, theirs) {
+  do.call(rbind, lapply(colnames(theirs), function(figure) {
+    a <- ours[[figure]]
+    b <- theirs[, figure]
+    floor <- if (figure == "p_classic") 1e-300 else if (figure == "statistic") 1e-6 else 1e-12
+    close <- a == b | abs(a - b) <= 1e-7 * pmin(abs(a), abs(b)) + floor
+    data.frame(node = ours$node, figure, stattree = a, R = b,
+               agrees = ifelse(is.na(a) | is.na(b), is.na(a) & is.na(b), close))
+  }))
+}
