@@ -90,7 +90,10 @@ def _answers(tree: "Tree", engine: Engine, type: str, event: Any) -> dict[int, S
         spelt = [engine.text(x) if isinstance(x, str) else exp.convert(x) for x in labels]
         return {node.number: spelt[int(node.value) - 1].copy() for node in tree.nodes}
     if event is None and count > 2:
-        raise StattreeError(f"With {count} classes, say whose probability you want with event=.")
+        raise StattreeError(
+            f"With {count} classes, say whose probability you want: "
+            'stattree.tree.sql.to_sql(tree, dialect, "prob", event=...).'
+        )
     weights = tree.nodes[0].details[1 : 1 + count]
     place = labels.index(resolve_event(event, labels[:count], weights))
     return {node.number: number(node.details[1 + count + place]) for node in tree.nodes}

@@ -142,6 +142,15 @@ def test_predictions(run):
     assert found[2] == tree.predict(data, "vector").tolist()
 
 
+def test_the_probability_of_one_of_many_classes(duck):
+    data = pd.DataFrame({"x": range(60), "y": ["a", "a", "b"] * 10 + ["c", "c", "b"] * 10})
+    tree = st.rpart("y ~ x", data, xval=0)
+    found = duck.from_df(data).select(to_sql(tree, "duckdb", "prob", event="b")).fetchall()
+    assert [chance for (chance,) in found] == tree.predict(data)["b"].tolist()
+    with pytest.raises(st.StattreeError, match="With 3 classes"):
+        tree.to_sql("duckdb", "prob")
+
+
 VARIABLES = """a + b; a - b; a * b; a / b; a^2; a^b; -a; a %% b; a %/% 2; abs(a); sign(a); sqrt(a)
 exp(a); expm1(a); log(a); log(a, 10); log(a, 3); log2(a); log10(a); log1p(a); floor(a); ceiling(a)
 trunc(a); round(a); round(a, 1); sin(a); cos(a); tan(a); asin(a); acos(a); atan(a); tanh(a)
