@@ -134,7 +134,7 @@ def model_frame(
     ]
     return ModelFrame(
         formula=formula,
-        formula_text=_formula_text(formula, variables, needed),
+        formula_text=write_formula(formula, variables, needed),
         predictors=tuple(predictor for predictor, _ in described),
         columns=tuple(column for _, column in described),
         response=_response(formula.response, outcome, kept),
@@ -306,7 +306,7 @@ def _retain(reasons: dict[str, NDArray[np.bool_]], n_rows: int) -> tuple[Positio
     return np.flatnonzero(keep), dropped
 
 
-def _formula_text(
+def write_formula(
     formula: Formula, variables: Sequence[Expression], subtracted: Sequence[Expression]
 ) -> str:
     def term(variable: Expression) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from stattree.data.evaluation import compute
 from stattree.data.formula import Formula
-from stattree.data.frame import _formula_text as formula_text
+from stattree.data.frame import write_formula
 from stattree.data.predictors import Predictor
 from stattree.data.r_files import RObject
 from stattree.data.syntax import Call, Column, Expression, Number, Text
@@ -53,7 +53,7 @@ def final_tree(train: RObject, workspace: Workspace) -> Tree:
     )
     if given is not None:
         predictors = tuple(_dated(predictor, given) for predictor in predictors)
-    text = formula_text(formula, [predictor.expression for predictor in predictors], [])
+    text = write_formula(formula, [predictor.expression for predictor in predictors], [])
     is_weighted = tree.weights is not None
     weights = tree.training.weights if tree.training else None
     tree = replace(tree, predictors=predictors, inputs=inputs, formula=text)

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.data.formula import Formula, parse_formula
-from stattree.data.frame import _formula_text as formula_text
+from stattree.data.frame import write_formula
 from stattree.data.predictors import Predictor, PredictorKind
 from stattree.data.r_files import RObject
 from stattree.data.syntax import Call, Column, Expression
@@ -87,7 +87,7 @@ def to_tree(fit: RObject, workspace: Workspace) -> Tree:
         method=method,
         predictors=predictors,
         nodes=nodes,
-        formula=formula_text(terms.formula, chosen, subtracted),
+        formula=write_formula(terms.formula, chosen, subtracted),
         classes=tuple(fit.attribute("ylevels").strings),
         control=_control(fit.get("control")),
         parms=_parms(fit.get("parms"), method, nodes[0]),

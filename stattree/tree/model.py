@@ -234,11 +234,11 @@ class Tree:
         frame = as_frame(data)
         return exact_rules(self.for_data(frame), frame)
 
-    def to_sql(self, dialect: str, type: str = "node") -> str:
+    def to_sql(self, dialect: str, type: str = "node", **options: Any) -> str:
         """An SQL expression for the node number, or for a prediction of the given type."""
         from stattree.tree.sql import to_sql
 
-        return to_sql(self, dialect, type)
+        return to_sql(self, dialect, type, **options)
 
     def printcp(self) -> str:
         """The text of R's `printcp`."""

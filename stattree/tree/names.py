@@ -8,7 +8,7 @@ from dataclasses import replace
 import pandas as pd
 
 from stattree.data.formula import parse_formula
-from stattree.data.frame import _formula_text as formula_text
+from stattree.data.frame import write_formula
 from stattree.data.predictors import Predictor
 from stattree.data.syntax import Call, Column, Expression, columns_of, deparse, is_syntactic
 from stattree.tree.model import Tree
@@ -91,7 +91,7 @@ def in_names_of(tree: Tree, frame: pd.DataFrame) -> Tree:
         tree,
         predictors=predictors,
         inputs=tuple(map(moved, tree.inputs)),
-        formula=formula_text(
+        formula=write_formula(
             formula,
             [predictor.expression for predictor in predictors],
             [part for part in subtracted if present.issuperset(columns_of(part))],
