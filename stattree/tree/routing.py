@@ -26,7 +26,7 @@ def last_resort(node: Node, nodes: Mapping[int, Node], usesurrogate: int) -> int
     return LEFT if left > right else RIGHT
 
 
-def _divide(split: Split, values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def divide(split: Split, values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which values go left, and which go right."""
     if split.sides is not None:
         # Negative codes index from the end: -1 is a gap and -2 a level never seen.
@@ -52,7 +52,7 @@ def descend(
         for split in deciding_splits(node, usesurrogate):
             if not len(rows):
                 break
-            left, right = _divide(split, column(split.variable).take(rows))
+            left, right = divide(split, column(split.variable).take(rows))
             parts[LEFT].append(rows.compress(left))
             parts[RIGHT].append(rows.compress(right))
             rows = rows.compress(left == right)
