@@ -44,6 +44,7 @@ def check(result, data, holdout=None, *, with_tree=True):
         ("claimed", CLAIMS, {"weights": "premium"}),
         ("claimed", CLAIMS, {"cluster": "policyholder", "holdout": 0.4}),
         ("claimed", CLAIMS, {"holdout": 0.02, "seed": 7}),
+        ("claimed", CLAIMS, {"weights": "premium", "event": "no", "holdout": 0.02}),
         ("claims", CLAIMS, {"exposure": "exposure"}),
         ("claims", CLAIMS, {"exposure": "exposure", "holdout": 0.02}),
         ("claims", CLAIMS, {"expected": "expected", "exposure": "exposure"}),

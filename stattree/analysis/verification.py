@@ -89,7 +89,7 @@ def _accounts(result: Segments) -> dict[str, Reconciliation]:
 
 def why_no_script(result: Segments) -> str | None:
     """Why R cannot find the rows that were tested, if it cannot."""
-    if not all(account.data_hash for account in _accounts(result).values()):
+    if any(rows.reading.layout.format == "warehouse" for rows in _accounts(result).values()):
         return "the rows were counted in a database, and were never in memory"
     outcome = result.outcome
     if result.holdout and result.holdout.share and outcome.trials and not outcome.cluster:

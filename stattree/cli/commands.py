@@ -29,7 +29,7 @@ def report(options: Namespace) -> int:
 
         start_r()
     data = _read(options, options.data)
-    keywords = flags.given(options, flags.ROLES, flags.TESTING) | _sampling(options)
+    keywords = flags.given(options, flags.ROLES, flags.TESTING, flags.SEARCH) | _sampling(options)
     if route == "rules":
         result = st.rule_tests(options.rules, data, response=options.response, **keywords)
     elif route == "model":
@@ -97,7 +97,7 @@ def _route(options: Namespace) -> str:
         raise StattreeError('Give --formula, such as --formula "lapse ~ .", or --model or --rules.')
     growing = [*flags.RPART, *flags.PARMS]
     idle = {
-        "rules": ["model", "formula", "name", *growing, *flags.SAMPLING],
+        "rules": ["model", "formula", "name", *growing, *flags.SAMPLING, *flags.SEARCH],
         "model": ["formula", *growing],
         "formula": ["name", "response"],
     }

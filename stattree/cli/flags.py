@@ -97,6 +97,7 @@ TESTING: Flags = {
     "correct": _switch("use Yates' correction in the classic test"),
     "adjust": _flag("METHOD", "p.adjust's method, for a holdout or stated rules (default holm)"),
 }
+SEARCH: Flags = {"simulations": _flag("N", "the most trees to regrow on noise (default 999)", int)}
 CONTROLS: Flags = {
     "minsplit": _flag("N", "the fewest rows in a node that may be split", int),
     "minbucket": _flag("N", "the fewest rows in a leaf", int),

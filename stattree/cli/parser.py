@@ -83,7 +83,7 @@ def _report(parser: argparse.ArgumentParser) -> None:
     )
     _add_report(parser, ", or .R for the R script")
     flags.add(parser, "outcome", flags.ROLES)
-    flags.add(parser, "tests", flags.SAMPLING | flags.TESTING)
+    flags.add(parser, "tests", flags.SAMPLING | flags.TESTING | flags.SEARCH)
     flags.add(
         parser, "tree (chosen for you; --method fits as rpart does)", flags.RPART | flags.PARMS
     )

@@ -22,7 +22,7 @@ def tree_nodes(terms: Terms) -> list[pictures.TreeNode]:
         pictures.TreeNode(
             row.node,
             None if pd.isna(row.parent) else row.parent,
-            f"[{row.node}] {row.edge}",
+            row.edge,
             [counted(row.n, terms.unit), f"{terms.number(row.estimate)} ({terms.limits(row)})"],
             row.verdict,
         )

@@ -19,6 +19,7 @@ from stattree.data.rule_parser import parse_rule
 from stattree.data.syntax import Call, Column, Expression, is_operation, r_source
 from stattree.interop.r_script.reading import Source, reading_code, text, vector
 from stattree.tree.model import Tree
+from stattree.tree.names import renamed
 
 _OPENING = f"""\
 # Written by stattree {__version__}. It repeats an analysis in R, and compares the figures.
@@ -33,6 +34,7 @@ if (!all(comparison$agrees)) {
 }
 cat("R agrees with stattree on all", nrow(comparison), "figures.\\n")"""
 _NO_TREE = "# R cannot grow these segments from these rows, so only their rules are checked."
+_TRIPS_RPART = re.compile(r"[`\\\x00-\x1f]")
 _FAMILIES = {"gamma": "Gamma", "normal": "gaussian"}
 _FIGURES = ["n", "events", "estimate", "rest_estimate", "statistic", "p_classic"]
 
@@ -158,7 +160,8 @@ def _tests(study: Study) -> Iterator[str]:
     else:
         family = _FAMILIES.get(measure.family, measure.family)
         settings = f'{family}(), "{measure.kind}", {measure.base_power}'
-        test = f"robust_test(tested, inside, {settings}, exact)"
+        settings += f", weighted = {str('weights' in measure.parts).upper()}"
+        test = f"robust_test(tested, inside, {settings}, exact = exact)"
     events = "tested$value[inside]" + " != 0" * (measure.kind == "amount")
     yield f"""\
 estimate <- function(rows) sum(rows$weight * rows$value) / sum(rows$weight * rows$base)
@@ -175,14 +178,15 @@ print(as.data.frame(figures))
 comparison <- side_by_side(ours, figures)"""
 
 
-def _formula(tree: Tree) -> str:
+def _formula(tree: Tree, aliases: Mapping[str, str]) -> str:
     parsed = parse_formula(tree.formula or "")
     terms: Iterable[Expression] = (
         *(predictor.expression for predictor in tree.predictors),
         *(Call("offset", (offset,)) for offset in parsed.offsets),
     )
+    terms = (renamed(term, aliases) for term in terms)
     written = (f"({r_source(term)})" if is_operation(term) else r_source(term) for term in terms)
-    return f"{r_source(parsed.response)} ~\n    " + " +\n    ".join(written)
+    return f"{r_source(renamed(parsed.response, aliases))} ~\n    " + " +\n    ".join(written)
 
 
 def _tree(study: Study, tree: Tree) -> Iterator[str]:
@@ -191,15 +195,20 @@ def _tree(study: Study, tree: Tree) -> Iterator[str]:
     if "Surv(" in (tree.formula or ""):
         yield "library(survival)"
     yield "growing <- data" + "[rows$at, , drop = FALSE]" * study.is_own_tree
-    response = parse_formula(tree.formula or "").response
+    formula = parse_formula(tree.formula or "")
+    response = formula.response
     if study.is_own_tree and "trials" in parts and tree.classes in ((), ("0", "1")):
         assert isinstance(response, Column)
         yield f"growing[[{text(response.name)}]] <- rows$value"
     if study.is_own_tree and weights:
         weights = ".weight"
         yield "growing$.weight <- rows$weight" + " * rows$base" * (tree.method == "anova")
+    awkward = [name for name in formula.columns if _TRIPS_RPART.search(name)]
+    aliases = {name: f".column{place}" for place, name in enumerate(awkward, 1)}
+    for name, alias in aliases.items():
+        yield f"growing${alias} <- growing[[{text(name)}]]  # rpart cannot use this name."
     controls = asdict(tree.control) | {"xval": 0}
-    call = r_call(_formula(tree), weights, tree.method, tree.parms, tree.cost, controls)
+    call = r_call(_formula(tree, aliases), weights, tree.method, tree.parms, tree.cost, controls)
     yield f"grow <- function(data) {{\n  {call}\n}}"
     nodes = pd.DataFrame(
         [(node.number, node.n, node.value, 0) for node in tree.nodes],

@@ -120,7 +120,7 @@ proportion_test <- function(rows, inside, correct, exact) {
 # The signed root of the likelihood ratio, scaled by the larger of two estimates of the variance
 # of the difference: the sandwich, and one that pools the dispersion of both sides. A side with
 # few rows or clusters limits the degrees of freedom.
-robust_test <- function(rows, inside, family, kind, power, exact) {
+robust_test <- function(rows, inside, family, kind, power, weighted, exact) {
   sides <- function(x) c(sum(x[inside]), sum(x[!inside]))
   side <- 2 - inside
   y <- rows$weight * rows$value
@@ -156,9 +156,10 @@ robust_test <- function(rows, inside, family, kind, power, exact) {
   df <- min(df, 1 / max(sizes / base^2) / unknown^2)
   z <- sign(-diff(means)) * sqrt(max(ratio, 0) * sum(1 / base) / variance)
   if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA))
-  tails <- sapply(c("less", "greater"), function(tail) {
-    poisson.test(sides(y), base, alternative = tail)$p.value
-  })
+  # With few events, twice the smaller tail of poisson.test, which here takes fractions too.
+  counts <- if (family$family == "binomial" && sum(y) > sum(e) / 2) base - sides(y) else sides(y)
+  if (weighted) counts <- counts * sum(1 / base) / variance
+  tails <- ifelse(counts > 0, pbeta(base / sum(base), counts, rev(counts) + 1), 1)
   c(z, min(2 * tails, 1))
 }
 

@@ -1,0 +1,1 @@
+"""Worked examples. Each module's `run()` gives a result, and needs no file."""
