@@ -171,9 +171,24 @@ def on_held_rows(
     if held.doubt is None:
         return result
     verdicts, adjustment = placed.verdicts(options, obstacle=search_obstacle(placed))
-    table = node_table(outcome, tree_labels(rules.exact), placed.sums, verdicts, options)
-    warning = f"This is no true holdout, as {held.doubt}. The verdicts still allow for the search."
-    table = beside_training(table, placed.sums, training.sums)
+    return without_true_holdout(
+        result, held.doubt, placed.sums, training.sums, verdicts, adjustment
+    )
+
+
+def without_true_holdout(
+    result: Segments,
+    doubt: str,
+    sums: Sums,
+    training: Sums,
+    verdicts: Verdicts,
+    adjustment: Adjustment,
+) -> Segments:
+    """A holdout's result, with verdicts that allow for the search after all."""
+    labels = tree_labels(dict(zip(result.table["node"], result.table["rule"], strict=True)))
+    table = node_table(result.outcome, labels, sums, verdicts, result.options)
+    warning = f"This is no true holdout, as {doubt}. The verdicts still allow for the search."
+    table = beside_training(table, sums, training)
     return replace(result, table=table, adjustment=adjustment, warnings=(warning,))
 
 
@@ -200,13 +215,17 @@ def unseen_levels(placed: Placed) -> tuple[str, ...]:
     for variable in sorted({node.primary.variable for node in tree.nodes if node.primary}):
         predictor = tree.predictors[variable]
         if predictor.is_factor:
-            codes = predictor.encode(placed.data, unseen="code")[placed.rows.positions]
+            codes = predictor.encode(placed.data, unseen="code")[pd.unique(placed.rows.positions)]
             if count := np.count_nonzero(codes == UNSEEN):
-                notes.append(
-                    f"{count:,} row(s) have a level of {predictor.name} that the tree never met. "
-                    "They were routed as if it were missing."
-                )
+                notes.append(unseen_note(predictor.name, int(count)))
     return tuple(notes)
+
+
+def unseen_note(name: str, count: int) -> str:
+    return (
+        f"{count:,} row(s) have a level of {name} that the tree never met. "
+        "They were routed as if it were missing."
+    )
 
 
 def plain_adjustment(options: Options, reason: str) -> Adjustment:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,10 @@ from stattree.data.read import as_frame
 from stattree.data.reading_log import require_settled
 from stattree.data.syntax import Column, Expression, columns_of
 from stattree.errors import FormulaError
+from stattree.interop.warehouse import is_warehouse, open_tables
 from stattree.tree import pruning
 from stattree.tree.nodes import lineage
+from stattree.tree.settings import Control, reject_unknown
 
 
 def segment(
@@ -67,9 +70,21 @@ def segment(
     Each role is a column name or one value for each row.
     """
     options = Options(alpha, conf_level, correct, adjust, seed, simulations)
+    controls = {**(control or {}), **controls}
+    known = [*vars(Control()), "parms", "cost", *(segment.__kwdefaults__ or ())]
+    reject_unknown(controls, known, "an option of segment")
     parsed = parse_formula(formula)
     given = {"exposure": exposure, "expected": expected, "weights": weights, "trials": trials}
-    table, roles = name_roles(as_frame(data), given | {"cluster": cluster})
+    given["cluster"] = cluster
+    if is_warehouse(data) or is_warehouse(holdout):
+        with open_tables(data, holdout) as tables:
+            from stattree.analysis.engines.testing import Request, segment_in_engine
+
+            again = partial(segment, formula, control=control, **given, **vars(options), **controls)
+            return segment_in_engine(
+                parsed, *tables, Request(given, outcome, event, options, again)
+            )
+    table, roles = name_roles(as_frame(data), given)
     measured = infer_outcome(
         table, parsed.response, roles, kind=outcome, event=event, offsets=parsed.offsets
     )
@@ -81,7 +96,7 @@ def segment(
     rows, held = split_holdout(holdout, table, rows, account, options.seed)
     require_variation(rows)
 
-    growth = plan_growth(table, rows, variables, {**(control or {}), **controls})
+    growth = plan_growth(table, rows, variables, controls)
     grown, frame = growth.fit(options.seed), growth.frame
     assert grown.training is not None
     training = replace(grown.training, index=table.index.take(rows.positions))
@@ -100,10 +115,11 @@ def segment(
         if name not in role_columns(measured)
     ]
     if len(placed.tree.nodes) == 1:
+        settings = f"minbucket {grown.control.minbucket} and cp {grown.control.cp:g}"
         notes.append(
             "No split holds up once the search is allowed for, so there are no segments."
             if len(grown.nodes) > 1
-            else f"No split leaves at least {grown.control.minbucket:,} rows on each side."
+            else f"The rows cannot be split with {settings}, so there are no segments."
         )
     warnings = (*leak_warnings(frame.predictors, frame.columns, rows), *result.warnings)
     return replace(

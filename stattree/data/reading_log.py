@@ -37,7 +37,7 @@ class Layout:
     column of numbers, or the strptime format of a column of dates ("" where there is none).
     """
 
-    format: Literal["", "text", "excel", "parquet", "r"] = ""
+    format: Literal["", "text", "excel", "parquet", "r", "warehouse"] = ""
     encoding: str = ""
     sep: str = ""
     sheet: str = ""

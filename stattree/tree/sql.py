@@ -61,6 +61,11 @@ def tree_expression(
     return choose([(test, exp.Null()) for test in tests], routing)
 
 
+def routed(tree: "Tree", dialect: str, answers: dict[int, Sql], kinds: Mapping[str, str]) -> Sql:
+    """For each row, the answer of the node where it rests. A new level is routed as a gap."""
+    return _Writer(tree, Engine(dialect), kinds).below(tree.nodes[0], answers)
+
+
 def unseen_levels(
     tree: "Tree", dialect: str, kinds: Mapping[str, str] | None = None
 ) -> dict[str, Sql]:

@@ -21,7 +21,7 @@ from stattree.errors import DataError
 from stattree.stats.intervals import Floats
 
 Mask = NDArray[np.bool_]
-_NUMERIC_ROLES = ("weights", "exposure", "expected", "trials")
+NUMERIC_ROLES = ("weights", "exposure", "expected", "trials")
 _LARGEST = 1e75  # Sums of products of two columns, squared, must stay finite.
 
 
@@ -35,15 +35,25 @@ def numbers_in(data: pd.DataFrame, expression: Expression, role: str) -> Floats:
     return vector.values
 
 
+class RefusedRows(DataError):
+    """Keeps its parts, for a caller whose rows each stand for many."""
+
+    flagged: Mask
+    problem: str
+    advice: str
+
+
 def refuse(flagged: Mask, problem: str, advice: str = "") -> None:
     if flagged.any():
-        raise DataError(f"{problem} in {count_rows(flagged)}.{advice}")
+        refusal = RefusedRows(f"{problem} in {count_rows(flagged)}.{advice}")
+        refusal.flagged, refusal.problem, refusal.advice = flagged, problem, advice
+        raise refusal
 
 
-def read_rows(
-    outcome: Outcome, data: pd.DataFrame, unusable: Mapping[str, Mask] | None = None
-) -> tuple[Rows, dict[str, int]]:
-    """The usable rows, and how many were left out for each reason, `unusable` ones included."""
+def checked_columns(
+    outcome: Outcome, data: pd.DataFrame
+) -> tuple[Floats, dict[str, Floats], NDArray[np.intp] | None]:
+    """The outcome's values, the numbers in each role and the cluster codes, of every row."""
     require_settled(data, outcome.columns)
     if len(data) == 0:
         raise DataError("The data has no rows.")
@@ -51,19 +61,26 @@ def read_rows(
     value = numbers_in(data, outcome.value, "outcome")
     roles = {
         role: numbers_in(data, part, role)
-        for role in _NUMERIC_ROLES
+        for role in NUMERIC_ROLES
         if (part := getattr(outcome, role))
     }
     _check_values(outcome, value, roles)
-    reasons = {"missing outcome": np.isnan(value)}
-    for role, values in roles.items():
-        reasons |= {f"missing {role}": np.isnan(values), f"zero {role}": values == 0}
     cluster = None
     if outcome.cluster:
         labels = find_column(data, deparse(outcome.cluster))
         cluster = pd.factorize(labels, sort=labels.dtype != object)[0]
         refuse((cluster < 0) & ~np.isnan(value), f"The cluster {labels.name!r} is missing")
+    return value, roles, cluster
 
+
+def read_rows(
+    outcome: Outcome, data: pd.DataFrame, unusable: Mapping[str, Mask] | None = None
+) -> tuple[Rows, dict[str, int]]:
+    """The usable rows, and how many were left out for each reason, `unusable` ones included."""
+    value, roles, cluster = checked_columns(outcome, data)
+    reasons = {"missing outcome": np.isnan(value)}
+    for role, values in roles.items():
+        reasons |= {f"missing {role}": np.isnan(values), f"zero {role}": values == 0}
     keep, left_out = np.ones(len(data), bool), {}
     for reason, flagged in (reasons | dict(unusable or {})).items():
         if count := int(np.count_nonzero(flagged & keep)):

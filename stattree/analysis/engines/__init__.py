@@ -1,0 +1,1 @@
+"""Node tables whose rows stay in DuckDB or Spark."""

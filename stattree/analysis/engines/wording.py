@@ -1,0 +1,131 @@
+"""Short rules that are exact for rows which stay in the engine.
+
+Rules are worded for the rows at hand. The engine then looks for rows that they get wrong, or that
+lie nearer to a cut than any seen so far. One row of each such kind joins the rest, and the rules
+are worded again.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from sqlglot import exp
+
+from stattree.analysis.engines.counting import by_node, deciding_variables, routing_kinds
+from stattree.data.expressions import parse_rule
+from stattree.data.predictors import Predictor
+from stattree.data.syntax import Column
+from stattree.errors import FormulaError
+from stattree.interop.warehouse import Warehouse
+from stattree.stats.intervals import Floats
+from stattree.tree.model import Tree
+from stattree.tree.nodes import lineage
+from stattree.tree.routing import deciding_splits, divide
+from stattree.tree.rules import NodeRules, exact_rules, node_rules
+from stattree.tree.sql_formulas import Translator
+from stattree.tree.sql_values import Sql, choose, fill, number
+
+_MOST_ROUNDS = 5
+_MOST_EXAMPLES = 10_000
+
+
+def settled_rules(tree: Tree, known: pd.DataFrame, tables: Sequence[Warehouse]) -> NodeRules:
+    """Rules that select exactly each node's rows, of `known` and of every table."""
+    rules = node_rules(tree, known)
+    if len(tree.nodes) == 1:
+        return rules
+    for _ in range(_MOST_ROUNDS):
+        try:
+            found = [_examples(table, tree, rules, known) for table in tables]
+        except FormulaError:
+            break
+        examples = [rows for rows, _ in found if len(rows)]
+        if not examples:
+            return rules
+        known = pd.concat([known[examples[0].columns], *examples], ignore_index=True)
+        rules, before = node_rules(tree, known), rules
+        if rules.exact == before.exact and not any(is_wrong for _, is_wrong in found):
+            return rules
+    # These are longer, but hold for any data.
+    return replace(rules, exact=exact_rules(tree))
+
+
+def _examples(
+    table: Warehouse, tree: Tree, rules: NodeRules, known: pd.DataFrame
+) -> tuple[pd.DataFrame, bool]:
+    """Rows that the rules should have seen, and whether the rules are wrong for any."""
+    kinds = routing_kinds(table, tree)
+    near = _near_cuts(tree, known, Translator(table.engine, kinds))
+    flags, distances = {}, {}
+    for place, node in enumerate(tree.nodes):
+        cuts = [cut for above in lineage(node.number)[:-1] for cut in near[above]]
+        is_right = _holds(table, rules, node.number)
+        for child in () if node.is_leaf else (2 * node.number, 2 * node.number + 1):
+            is_right = fill("(:x AND NOT :y)", x=is_right, y=_holds(table, rules, child))
+        # Twice the number of the first cut that is near, plus 1 if the rule is wrong.
+        steps = [(test.copy(), exp.Literal.number(2 * at)) for at, (test, _) in enumerate(cuts, 1)]
+        flags[node.number] = fill(
+            f"(NULLIF(:cut + CASE WHEN :right THEN 0 ELSE 1 END, 0) + {1000 * place})",
+            cut=choose(steps, exp.Literal.number(0)),
+            right=is_right,
+        )
+        distances[node.number] = choose([(x.copy(), y.copy()) for x, y in cuts], number(0))
+
+    variables = [tree.predictors[variable] for variable in deciding_variables(tree)]
+    patterns = [table.is_missing(Column(name)) for name in kinds]
+    patterns += [table.text(table.value(p.expression).sql) for p in variables if p.is_factor]
+    columns, flag, rank = ", ".join(map(table.column, kinds)), f"{table.view}_f", f"{table.view}_r"
+    found = table.query(
+        f"SELECT {columns}, {flag} FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY {flag}, "
+        f"{', '.join(patterns)} ORDER BY {by_node(table, tree, distances)}) AS {rank} "
+        f"FROM (SELECT {columns}, {by_node(table, tree, flags)} AS {flag} FROM {table.view}) AS t "
+        f"WHERE {flag} IS NOT NULL) AS ranked WHERE {rank} = 1 LIMIT {_MOST_EXAMPLES}"
+    )
+    is_wrong = bool((found.pop(flag) % 2).any()) or len(found) == _MOST_EXAMPLES
+    return found, is_wrong
+
+
+def _holds(table: Warehouse, rules: NodeRules, node: int) -> Sql:
+    if node == 1:
+        return exp.true()
+    return fill("COALESCE(:x, FALSE)", x=table.value(parse_rule(rules.exact[node])).sql)
+
+
+def _near_cuts(
+    tree: Tree, known: pd.DataFrame, translator: Translator
+) -> dict[int, list[tuple[Sql, Sql]]]:
+    """By node, for each cut that decides a known row: is a row near it, and how near?"""
+    where, near = tree.locate(known, unseen="code"), defaultdict(list)
+    column = cache(lambda variable: tree.predictors[variable].encode(known, unseen="code"))
+    for node in tree.nodes:
+        is_inside = np.array([node.number in lineage(other.number) for other in tree.nodes])[where]
+        undecided = is_inside
+        for split in deciding_splits(node, tree.control.usesurrogate):
+            values = column(split.variable)
+            if split.sides is None and math.isfinite(split.cut):
+                predictor = tree.predictors[split.variable]
+                near[node.number].append(_near(translator, predictor, split.cut, values[is_inside]))
+            undecided = undecided & ~np.logical_or(*divide(split, values))
+            if not undecided.any():
+                break
+    return near
+
+
+def _near(
+    translator: Translator, predictor: Predictor, cut: float, values: Floats
+) -> tuple[Sql, Sql]:
+    """Whether a row lies between the cut's neighbours among `values`, and its distance."""
+    value = translator.value(predictor.expression)
+    if predictor.kind in ("date", "datetime"):
+        value = translator.in_unit(value, predictor.kind)
+    x = translator.engine.as_number(value)
+    under = number(np.nextafter(values[values < cut].max(initial=-math.inf), math.inf))
+    over = number(np.nextafter(values[values >= cut].min(initial=math.inf), -math.inf))
+    return (
+        fill("(:x BETWEEN :under AND :over)", x=x, under=under, over=over),
+        fill("ABS(:x - :cut)", x=x, cut=number(cut)),
+    )
