@@ -16,13 +16,13 @@ from stattree.analysis.nodes.result import Segments
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.table import Options, Verdicts
 from stattree.analysis.search.growth import plan_growth
-from stattree.analysis.search.screening import identifier_reason, leak_warnings
+from stattree.analysis.search.screening import identifier_reason, idle_factors, leak_warnings
 from stattree.cart.folds import DEFAULT_SEED
 from stattree.data.evaluation import find_column
 from stattree.data.formula import Formula, parse_formula
 from stattree.data.read import as_frame
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Column, Expression, columns_of
+from stattree.data.syntax import Column, Expression, columns_of, deparse
 from stattree.errors import FormulaError
 from stattree.interop.warehouse import is_warehouse, open_tables
 from stattree.tree import pruning
@@ -97,6 +97,11 @@ def segment(
     require_variation(rows)
 
     growth = plan_growth(table, rows, variables, controls)
+    idle = idle_factors(growth.frame.predictors, growth.frame.columns, rows)
+    if 0 < len(idle) < len(variables) and growth.cost is None:
+        growth = plan_growth(table, rows, [v for v in variables if v not in idle], controls)
+        excluded |= {deparse(variable): reason for variable, reason in idle.items()}
+        account = replace(account, excluded=excluded)
     grown, frame = growth.fit(options.seed), growth.frame
     assert grown.training is not None
     training = replace(grown.training, index=table.index.take(rows.positions))

@@ -9,6 +9,7 @@ from typing import Final
 
 from stattree.data.predictors import MISSING, Predictor
 from stattree.data.rule_parser import quote_level, quote_variable
+from stattree.data.syntax import Call, Column
 from stattree.data.vectors import SECONDS_A_DAY
 
 Codes = frozenset[int]
@@ -150,6 +151,9 @@ class Condition:
         if not (bound := low or high):
             return f"{name} is not missing"
         if self.is_flag and 0 < bound.value <= 1:
+            match self.wording.predictor.expression:
+                case Call("is.na", (Column() as column,)):
+                    return f"{quote_variable(column)} is {'' if low else 'not '}missing"
             return f"{name} = {'true' if low else 'false'}"
         return f"{name} {'≥' if low else '<'} {bound.text}"
 

@@ -1,28 +1,38 @@
 """The cluster sums of every node, in one compiled pass."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from stattree.cart.kernels.compiler import entry
 from stattree.stats.intervals import Floats
 
 Codes = NDArray[np.int64]
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def cluster_products(parent: Codes, cluster: Codes, where: Codes, y: Floats, e: Floats) -> Floats:
-    """A row for each node, and a column for each of `CLUSTER_SUMS`."""
-    size = len(parent)
-    products = np.zeros((size, 12))
-    ys, es = np.zeros(size), np.zeros(size)
-    is_touched, touched, count = np.zeros(size, np.bool_), np.zeros(size, np.int64), 0
+@entry
+def add_cluster_products(
+    parent: Codes,
+    cluster: Codes,
+    where: Codes,
+    y: Floats,
+    e: Floats,
+    products: Floats,
+    running: Floats,
+    touched: Codes,
+) -> None:
+    """Fill `products`, which has a row for each node and a column for each of `CLUSTER_SUMS`.
+
+    `running` is three rows of zeros: the present cluster's y, e and rows in each node.
+    """
+    ys, es, rows, count = running[0], running[1], running[2], 0
     for row in range(len(y)):
         node = where[row]
         while True:
             ys[node] += y[row]
             es[node] += e[row]
-            if not is_touched[node]:
-                is_touched[node], touched[count] = True, node
+            rows[node] += 1
+            if rows[node] == 1:
+                touched[count] = node
                 count += 1
             if node == 0:
                 break
@@ -43,6 +53,5 @@ def cluster_products(parent: Codes, cluster: Codes, where: Codes, y: Floats, e: 
                 products[node, column + 3] += es[node] * es[whole]
         for place in range(count):
             node = touched[place]
-            ys[node], es[node], is_touched[node] = 0.0, 0.0, False
+            ys[node], es[node], rows[node] = 0.0, 0.0, 0.0
         count = 0
-    return products

@@ -45,12 +45,12 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
     against = contrast(outcome, sums, np.zeros(len(sums["n"]), np.int64))
     estimate, rest = against.estimate, against.rest
     columns: dict[str, Any] = {
-        "n": _whole(sums["n"]),
+        "n": as_counts(sums["n"]),
         "share": sums["n"] / sums["n"][0],
-        "events": _whole(sums["events"]),
+        "events": as_counts(sums["events"]),
     }
     if outcome.cluster:
-        columns["clusters"] = _whole(sums["clusters"])
+        columns["clusters"] = as_counts(sums["clusters"])
     if outcome.exposure and ("exposure" in sums or not outcome.expected):
         columns["exposure"] = sums.get("exposure", sums["base"])
     if outcome.weights and not outcome.base:
@@ -62,7 +62,7 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
     columns["estimate"] = estimate
     columns["conf_low"], columns["conf_high"] = _interval(outcome, against, level)
     columns["index"] = estimate / estimate[0]
-    columns |= {"rest_n": _whole(rest["n"]), "rest_events": _whole(rest["events"])}
+    columns |= {"rest_n": as_counts(rest["n"]), "rest_events": as_counts(rest["events"])}
     columns["rest_estimate"] = against.rest_estimate
 
     if outcome.is_plain_binary:
@@ -112,7 +112,8 @@ def cumulative_gains(labels: pd.DataFrame, sums: Sums, ranking: Floats) -> dict[
     return columns
 
 
-def _whole(values: Floats) -> Any:
+def as_counts(values: Floats) -> Any:
+    """Integers, where every value is whole."""
     rounded = np.rint(values)
     is_whole = np.abs(values - rounded).max() < 1e-6 and rounded.max() < 2**53
     return rounded.astype(np.int64) if is_whole else values

@@ -27,6 +27,7 @@ _KINDS: dict[str, Kind] = {
 # Whole numbers are taken for counts up to this size, or with a base up to this dispersion.
 _LARGEST_COUNT = 20
 _MOST_DISPERSION = 50
+_STRAY_SHARE = 0.05
 
 
 def name_roles(
@@ -115,7 +116,9 @@ def infer_outcome(
         return _classes(outcome, vector, event, data)
     if event is not None:
         raise StattreeError(f"event applies to classes, not to an outcome of {kind}.")
-    may_be_counts = asked is None and is_whole and bool((values >= 0).all())
+    # A stray negative among counts over an exposure is a fault to report, not a sign of amounts.
+    strays = _STRAY_SHARE * len(values) if outcome.base else 0
+    may_be_counts = asked is None and is_whole and np.count_nonzero(values < 0) <= strays
     if may_be_counts and _are_counts(outcome, vector.values, data, method):
         asked = "frequency"
     if asked == "frequency":
@@ -131,6 +134,9 @@ def _unpack(
     method: str | None,
 ) -> tuple[Expression, dict[str, Expression]]:
     """Take the exposure out of `cbind`, `Surv` and `offset`."""
+    match response:
+        case Call("cbind", (events, Call("-", (trials, taken)))) if taken == events and not method:
+            return events, {"trials": trials} | roles  # The form that R's glm takes.
     *factors, value = response_parts(response)
     is_survival = isinstance(response, Call) and response.function == "Surv"
     if is_survival and (compute(value, data).values == 2).any():

@@ -22,7 +22,8 @@ def tree_target(
     formula = parse_formula(tree.formula) if tree.formula else None
     if response:
         is_own = formula is None or columns_of(response)[0] in columns_of(formula.response)
-        if not (formula and is_own and tree.method in ("poisson", "exp")):
+        # Naming the amount of a tree of log(amount) asks for the amount. Other wrappers are kept.
+        if not (formula and is_own and tree.method != "anova"):
             return response, (), tree.method if is_own else None
     if formula is None:
         raise StattreeError('This tree has no formula, so name its outcome: response="lapse".')

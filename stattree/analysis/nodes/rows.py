@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stattree.analysis.nodes.cluster_kernel import add_cluster_products
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.sums import CLUSTER_SUMS, Places, Sums, roll_up
 from stattree.stats.intervals import Floats
@@ -57,8 +58,9 @@ class Rows:
             return terms
         once = e if self.repeats is None else e / self.repeats
         terms |= {"yy": y * y / terms["n"], "ye": y * once, "ee": e * once}
-        is_squared = self.outcome.base_power == 2 or self.base is None
-        return terms | {"spread": terms["ee"] if is_squared else terms["ee"] / self.base}
+        if self.base is None or self.outcome.base_power == 2:
+            return terms | {"spread": terms["ee"]}
+        return terms | {"spread": terms["ee"] / self.base}
 
 
 def node_sums(rows: Rows, where: Places, parent: Places) -> Sums:
@@ -81,11 +83,14 @@ def node_sums(rows: Rows, where: Places, parent: Places) -> Sums:
 
 def cluster_sums(parent: Places, *by_cluster: NDArray[Any]) -> Sums:
     """`by_cluster` is each row's cluster, node, y and e, with a cluster's rows together."""
-    from stattree.analysis.nodes.cluster_kernel import cluster_products
-
     cluster, where, y, e = by_cluster
-    codes = (np.asarray(column, np.int64) for column in (parent, cluster, where))
-    return dict(zip(CLUSTER_SUMS, cluster_products(*codes, y, e).T, strict=True))
+    size = len(parent)
+    products, running = np.zeros((size, len(CLUSTER_SUMS))), np.zeros((3, size))
+    # One layout for every caller, so that the kernel is compiled once.
+    up, unit, node = (np.require(c, np.int64, ["C", "W"]) for c in (parent, cluster, where))
+    y, e = (np.require(column, np.float64, ["C", "W"]) for column in (y, e))
+    add_cluster_products(up, unit, node, y, e, products, running, np.zeros(size, np.int64))
+    return dict(zip(CLUSTER_SUMS, products.T, strict=True))
 
 
 def _order_statistics(rows: Rows, where: Places, parent: Places) -> Sums:
@@ -93,7 +98,7 @@ def _order_statistics(rows: Rows, where: Places, parent: Places) -> Sums:
     order = np.argsort(where.astype(np.min_scalar_type(len(parent))), kind="stable")
     resting = np.bincount(where, minlength=len(parent))
     starts = np.cumsum(resting) - resting
-    stops = starts + roll_up(resting.astype(float), parent).astype(np.int64)
+    stops = starts + roll_up(resting, parent).astype(np.int64)
     value, y = rows.value[order], rows.weighted(rows.value)[order]
     figures = np.array(
         [

@@ -52,7 +52,7 @@ def parent_places(numbers: list[int]) -> Places:
     return np.array([place.get(number // 2, 0) for number in numbers], dtype=np.int64)
 
 
-def roll_up(resting: Floats, parent: Places) -> Floats:
+def roll_up(resting: NDArray[Any], parent: Places) -> Floats:
     """Turn sums of the rows that rest in each node into sums of all rows that pass through it."""
     totals = resting.astype(float)
     for place in range(len(parent) - 1, 0, -1):

@@ -9,7 +9,13 @@ import pandas as pd
 from scipy import special
 
 from stattree.analysis.nodes.contrast import Whole, contrast
-from stattree.analysis.nodes.figures import classic_test, cumulative_gains, describe, parents_of
+from stattree.analysis.nodes.figures import (
+    as_counts,
+    classic_test,
+    cumulative_gains,
+    describe,
+    parents_of,
+)
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.sums import Places, Sums
 from stattree.cart.folds import DEFAULT_SEED, check_seed
@@ -120,8 +126,8 @@ def beside_training(table: pd.DataFrame, sums: Sums, training: Sums) -> pd.DataF
     estimate = training["actual"] / training["base"]
     return table.assign(
         **cumulative_gains(table, sums, estimate),
-        train_n=np.rint(training["n"]).astype(np.int64),
-        train_events=training["events"],
+        train_n=as_counts(training["n"]),
+        train_events=as_counts(training["events"]),
         train_estimate=estimate,
     )
 
@@ -133,9 +139,10 @@ def _assemble(
     direction = np.where(columns["difference"] > 0, "higher", "lower")
     otherwise = np.where(np.isnan(verdicts.p_adjusted), "untested", "not significant")
     tests = {name: columns.pop(name) for name in ("test", "statistic", "p_classic")}
+    first: dict[str, Any] = {name: labels[name].array for name in labels.columns}
     return pd.DataFrame(
         {
-            **{name: labels[name].array for name in labels.columns},
+            **first,
             **columns,
             "estimate_corrected": verdicts.corrected,
             **tests,

@@ -26,6 +26,7 @@ from stattree.tree.settings import Control, Method, make_control
 _EVENTS_IN_LEAF = {"binary": 5, "frequency": 5, "amount": 30}
 _LEAF_SHARES = (0.005, 0.05)
 _LEAST_ROWS = 5
+_PARMS: dict[str, dict[str, Any]] = {"class": {"split": "information"}, "poisson": {"shrink": 0}}
 # The events that it takes to go a level deeper than 3.
 _EVENTS_FOR_DEPTH = (2_000, 20_000)
 
@@ -82,9 +83,9 @@ def plan_growth(
         own["minbucket"] = max(math.ceil(share * rows.count), _LEAST_ROWS)
     if "minsplit" not in given:
         own["minsplit"] = 2 * make_control(own | given).minbucket
-    defaults = {"class": {"split": "information"}, "poisson": {"shrink": 0}}.get(method)
+    defaults = _PARMS.get(method)
     if isinstance(parms, Mapping):
-        parms = {**(defaults or {}), **parms}  # type: ignore[dict-item]
+        parms = {**(defaults or {}), **parms}
     return Growth(frame, rows, method, parms or defaults, make_control(own | given), cost)
 
 

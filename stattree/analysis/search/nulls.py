@@ -5,6 +5,7 @@ weight and cluster, and gets a new outcome whose mean is the portfolio's.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from stattree.analysis.nodes.rows import Rows
 from stattree.stats.intervals import Floats
 
-Draw = Callable[[Generator], Floats]
+Draw = Callable[[Generator], NDArray[Any]]
 Codes = NDArray[np.intp]
 _MOST_STRATA = 8
 _LEAST_IN_STRATUM = 40
@@ -28,8 +29,8 @@ def null_outcomes(rows: Rows) -> tuple[Draw, str]:
     base = rows.or_ones(rows.base)
     if kind == "amount":
         if has_even_base or np.count_nonzero(value) > len(value) / 2:
-            units = "rows" if rows.cluster is None else "clusters"
-            return _shuffled_ratios(rows), f"outcomes shuffled among {units} of like size"
+            noun = "rows" if rows.cluster is None else "clusters"
+            return _shuffled_ratios(rows), f"outcomes shuffled among {noun} of like size"
         return _scattered(value[value != 0], base, rows.cluster, value != 0), "scattered claims"
     chances = base * value.sum() / base.sum()
     if kind == "binary" and np.mean(chances > 1) < 0.01:
@@ -58,7 +59,7 @@ def _scattered(
     units = np.arange(len(base)) if cluster is None else cluster
     frailty = _frailty(numbers, base * numbers.sum() / base.sum(), units)
 
-    def draw(random: Generator) -> Floats:
+    def draw(random: Generator) -> Any:
         edges = np.cumsum(base * frailty(random))
         points = np.sort(random.random(len(claims))) * edges[-1]
         return np.bincount(edges.searchsorted(points), random.permutation(claims), len(base))
@@ -83,7 +84,7 @@ def _trials(value: Floats, chances: Floats, cluster: Codes | None) -> Draw:
     means, size = means.clip(1e-12, 1 - 1e-12), 1 / correlation - 1
     relative = chances / means[cluster]
 
-    def draw(random: Generator) -> Floats:
+    def draw(random: Generator) -> Any:
         drawn = random.beta(means * size, (1 - means) * size)
         return (random.random(len(value)) < drawn[cluster] * relative) * 1.0
 
@@ -114,7 +115,7 @@ def _shuffled_ratios(rows: Rows) -> Draw:
         ratios = ratios.mean() * np.divide(ratios, levels, out=np.ones(len(rows)), where=levels > 0)
     place = np.arange(len(rows)) - starts[units]
 
-    def draw(random: Generator) -> Floats:
+    def draw(random: Generator) -> Any:
         donors = np.empty(len(sizes), np.intp)
         for group in members:
             donors[group] = random.permutation(group)

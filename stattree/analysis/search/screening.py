@@ -1,4 +1,4 @@
-"""Columns that would spoil a search: identifiers, and predictors that give the outcome away."""
+"""Columns that would spoil a search: identifiers, idle factors, and leaks of the outcome."""
 
 import re
 from collections.abc import Sequence
@@ -7,27 +7,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import special
 
 from stattree.analysis.nodes.rows import Rows
 from stattree.data.predictors import Predictor
-from stattree.data.syntax import Column, columns_of, r_source
+from stattree.data.syntax import Column, Expression, columns_of, r_source
 from stattree.data.vectors import from_series
 from stattree.stats.intervals import Floats
 
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|no|nr|num|number|key|ref|uuid|row|index)$|^id[^a-z]|^unnamed|id$)"
-    r"|[a-z](No|Nr|Num|Number|Key)$|^ID|^Id[A-Z]|番号$"
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(uu)?id$|^id[^a-z]|(policy|pol|customer|client|claim|member|user)id$)"
+    r"|[a-z](ID|Id)$|^ID|^Id[A-Z]|[^\x00-\x7f]ID$"
+)
+_NUMBER_NAME = re.compile(
+    r"(?i:(^|[^a-z])(no|nr|num|number|key|ref|row|index)\.?$|^unnamed)"
+    r"|[a-z](No|Nr|Num|Number|Key)$|番号$"
 )
 # Text with more levels than this, and hardly a repeat, names rows rather than kinds of row.
 _MANY_LEVELS = 50
 _LEAST_IDENTIFIERS = 20
 _ROWS_TO_SCREEN = 20_000
 _GIVEAWAY = 0.9
+_CROWDING_LEVELS = 30
+# Keeping a factor for its outcomes is a search of its own, so it must hardly ever happen by chance.
+_LEVELS_ALPHA = 0.001
 
 
 def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | None:
     """Why a column is taken for an identifier, if it is. `rows` counts grouped rows in full."""
-    is_named = bool(_IDENTIFIER_NAME.search(name))
+    is_id = bool(_ID_NAME.search(name))
+    is_named = is_id or bool(_NUMBER_NAME.search(name))
     if series.dtype.kind in "bMm" or (series.dtype.kind == "f" and (series.head(99) % 1).any()):
         return None
     is_number = series.dtype.kind in "iuf"
@@ -38,12 +47,51 @@ def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | N
         return None
     distinct = series.nunique()
     if is_named:
-        least = max(_LEAST_IDENTIFIERS, rows / (2 if is_number else 20))
+        least = max(_LEAST_IDENTIFIERS, rows / (2 if is_number and not is_id else 20))
     else:
         least = max(min(_MANY_LEVELS, rows - 1), _LEAST_IDENTIFIERS, rows / 5)
     if distinct > least:
         return f"it looks like an identifier, with {distinct:,} different values"
     return None
+
+
+def idle_factors(
+    predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]], rows: Rows
+) -> dict[Expression, str]:
+    """Factors with many levels that show no sign of differing, and the reason to leave each out.
+
+    Some division of many levels always looks strong, and would crowd out the real splits.
+    """
+    idle = {}
+    for predictor, codes in zip(predictors, columns, strict=True):
+        if predictor.kind == "factor" and len(predictor.levels) > _CROWDING_LEVELS:
+            count = int(np.count_nonzero(np.bincount(codes + 1)))
+            if count > _CROWDING_LEVELS and _levels_p_value(codes + 1, count, rows) > _LEVELS_ALPHA:
+                idle[predictor.expression] = f"its {count:,} levels differ no more than by chance"
+    return idle
+
+
+def _levels_p_value(codes: NDArray[Any], count: int, rows: Rows) -> float:
+    """Test whether the residuals of two rows, or clusters, of one level tend to agree.
+
+    The variance comes from the same pairs, so this holds for any outcome and for sparse levels.
+    """
+    base, repeats = rows.or_ones(rows.base), rows.or_ones(rows.repeats)
+    mean = rows.weighted(rows.value).sum() / rows.weighted(base).sum()
+    residuals: NDArray[Any] = rows.weighted(rows.value - mean * base) / repeats
+    sizes = np.bincount(codes, rows.weighted(base))
+    if rows.cluster is not None:
+        unit, cells = pd.factorize(rows.cluster * len(sizes) + codes)
+        codes, residuals = cells % len(sizes), np.bincount(unit, residuals * repeats)
+        repeats = np.ones(len(cells))
+    first, second, fourth = (
+        np.bincount(codes, repeats * residuals**power, len(sizes))[sizes > 0] for power in (1, 2, 4)
+    )
+    agreement = np.sum((first**2 - second) / sizes[sizes > 0])
+    variance = 2 * np.sum((second**2 - fourth) / sizes[sizes > 0] ** 2)
+    if variance <= 0:
+        return 1.0
+    return float(special.chdtrc(count, max(count + agreement * np.sqrt(2 * count / variance), 0)))
 
 
 def leak_warnings(
