@@ -36,7 +36,7 @@ class Crosscheck(Result):
     """A row a check: `check`, `model`, `recomputed`, `agrees` (missing if unchecked), `note`."""
     agrees: bool
     cause: str | None
-    """The likely cause of a mismatch. If all agrees: "later pruning", "harmless tie" or None."""
+    """The likely cause of a mismatch. If all agrees, what explains a harmless difference."""
     explanation: str
     first_node: int | None
     """The first node that differs, in the order of printing."""

@@ -1,5 +1,7 @@
 """Trees from R's files or from a live R session. Nothing in a file is ever run."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from stattree.data.r_files import RObject, parse_r_file, read_r_file
@@ -44,7 +46,10 @@ def read_rpart(source: Any, name: str | None = None, *, encoding: str | None = N
 
 def _serialised(live: Any) -> bytes:
     rinterface = import_extra("rpy2.rinterface", "r", "Reading a live R object")
-    return bytes(rinterface.baseenv["serialize"](live, rinterface.NULL).memoryview())
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.rds")
+        rinterface.baseenv["saveRDS"](live, str(path), compress=False)
+        return path.read_bytes()
 
 
 def _elements(container: RObject) -> list[tuple[str, RObject]]:

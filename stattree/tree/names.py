@@ -80,7 +80,7 @@ def in_names_of(tree: Tree, frame: pd.DataFrame) -> Tree:
         return replace(predictor, name=name, expression=expression)
 
     predictors = tuple(map(moved, tree.predictors))
-    chosen = {predictor.expression for predictor in tree.predictors}
+    chosen = set(formula.expand([]))
     subtracted = [renamed(part, names) for part in formula.variables if part not in chosen]
     formula = replace(
         formula,

@@ -146,7 +146,13 @@ def _check_refit(tree: Tree, rows: Rows, comparison: Comparison, found: Findings
     if pruned:
         text = f"The model was pruned after the fit, at node {', '.join(map(str, pruned[:10]))}."
         found.excuses.append(Cause("later pruning", text))
-    if ties:
+    if comparison.overlooked:
+        text = (
+            f"In node {comparison.overlooked[0]} R passed over a better split, as its rounding "
+            "can with the information criterion and fractional weights."
+        )
+        found.excuses.append(Cause("rounding in R", text))
+    elif ties:
         text = f"In node {ties[0]} two choices tie: they score the same, and R took the other."
         found.excuses.append(Cause("harmless tie", text))
     model, ours = f"{len(tree.nodes)} nodes", f"{len(refit.nodes)} nodes"
@@ -158,7 +164,11 @@ def _check_refit(tree: Tree, rows: Rows, comparison: Comparison, found: Findings
     def add(check: str, model: str, ours: str, is_same: bool) -> None:
         is_excused = not is_same and bool(ties) and not comparison.wrong
         found.add(
-            check, model, ours, None if is_excused else is_same, "It follows the tie." * is_excused
+            check,
+            model,
+            ours,
+            None if is_excused else is_same,
+            "It follows from the above." * is_excused,
         )
 
     def cps(each: Tree) -> str:
@@ -193,20 +203,21 @@ def _check_xerror(
     if same_cp_table(tree.cp_rows, refit.cp_rows, slice(3, 5)):
         found.add("xerror", model, ours, True)
         return
-    has_gaps = any(
-        (np.isnan(column) if column.dtype.kind == "f" else column < 0).any()
-        for column in counter.columns
+    # A level that a node lacks in some fold strands a row just as a gap does.
+    has_gaps = any(column.dtype.kind != "f" or np.isnan(column).any() for column in counter.columns)
+    # A root's held-out error depends on the folds alone. For classes it takes splits to tell.
+    telling = 3 if tree.method == "class" else 1
+    has_same_folds = len(tree.cp_rows) > telling and close(
+        *([row[3:5] for row in each.cp_rows[:telling]] for each in (tree, refit))
     )
-    # A root's held-out error depends on the folds alone, except that classes barely feel them.
-    has_same_folds = tree.method != "class" and close(tree.cp_rows[0][3:5], refit.cp_rows[0][3:5])
     reasons = {
         "The rows are in another order, so the folds are not R's.": shuffled,
-        "It follows the tie.": bool(comparison.ties),
+        "It follows from the above.": bool(comparison.ties),
         "Some costs are unknown.": source_of(tree).hides_cost,
-        "With gaps and usesurrogate below 2, R scores some rows with another row's loss.": (
+        "With usesurrogate below 2, R scores some rows with another row's loss.": (
             has_gaps and tree.control.usesurrogate < 2
         ),
-        "The folds are R's, but a tie in one of them may have fallen the other way.": has_same_folds,
+        "The folds are R's, but a tie in one may have fallen the other way.": has_same_folds,
     }
     reason = next((text for text, holds in reasons.items() if holds), "")
     is_only_fault = all(check[3] is not False for check in found.checks)

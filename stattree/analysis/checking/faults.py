@@ -52,10 +52,11 @@ def rounded_cuts(tree: Tree, rows: Rows) -> list[str]:
             first, second = tree.nodes[true[row]].number, tree.nodes[places[row]].number
             while first != second:
                 first, second = (first // 2, second) if first > second else (first, second // 2)
+            shown, exact = (node_label(tree, 2 * first, places) for places in (digits, 15))
             faults.append(
                 f"The cuts printed by R's {where} are rounded, and move {count:,} "
                 f"{'row' if count == 1 else 'rows'} to another node: for example "
-                f"{node_label(tree, 2 * first, digits)} stands for {node_label(tree, 2 * first, 15)}."
+                f"{shown} stands for {exact}."
             )
     return faults
 

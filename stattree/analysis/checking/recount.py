@@ -1,7 +1,7 @@
 """A model's nodes and splits counted again from the data, with no help from the search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -104,9 +104,14 @@ class Counter:
         left, right = divide(split, self.columns[split.variable][rows])
         return right.astype(np.int8) - left.astype(np.int8)
 
+    def _scored_sides(self, split: Split, rows: Places) -> NDArray[np.int8]:
+        if split.sides is None and _rounded_down(split.cut, self.columns[split.variable][rows]):
+            split = replace(split, cut=np.nextafter(split.cut, np.inf))
+        return self.sides(split, rows)
+
     def gain(self, split: Split, rows: Places) -> float:
         """R's `improve`, before any cost."""
-        sides, weights, y = self.sides(split, rows), self.weights[rows], self.y[rows]
+        sides, weights, y = self._scored_sides(split, rows), self.weights[rows], self.y[rows]
         if self.tree.method == "anova":
             y = y - weights @ y / weights.sum()
         parts = [sides == LEFT, sides == RIGHT, sides != NOWHERE]
@@ -138,7 +143,7 @@ class Counter:
             if not (close(split.improve * cost, gain, noise) and self._is_midway(split, usable)):
                 found.wrong_splits.append((node.number, split))
         for split in node.surrogates:
-            product = directed * self.sides(split, rows)
+            product = directed * self._scored_sides(split, rows)
             base = product if self.tree.control.surrogatestyle else directed
             agreement = weights[product == 1].sum() / weights[base != NOWHERE].sum()
             if not (close(split.improve, agreement) and self._is_midway(split, rows)):
@@ -149,6 +154,8 @@ class Counter:
         if split.sides is not None:
             return True
         values = self.columns[split.variable][rows]
+        if _rounded_down(split.cut, values):
+            return True
         low = values[values < split.cut].max(initial=-np.inf)
         high = values[values >= split.cut].min(initial=np.inf)
         allowed = 1e-13 * abs(split.cut) + 1e-8 * (high - low)
@@ -172,8 +179,13 @@ class Counter:
         return sides
 
 
+def _rounded_down(cut: float, values: NDArray[Any]) -> bool:
+    """The midpoint of two adjacent doubles may be the lower, but is scored as if between them."""
+    return bool((values == cut).any() and (values == np.nextafter(cut, np.inf)).any())
+
+
 def _ordered_sides(codes: NDArray[Any], sides: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
-    """In fitting, a level exactly at the cut joins the higher ones. Only weightless rows have it."""
+    """In fitting, a level exactly at the cut joins the higher ones. Its rows weigh nothing."""
     usable = (weights > 0) & (codes >= 0)
     if len(np.unique(sides[usable])) < 2:
         return sides

@@ -7,7 +7,7 @@ import numpy as np
 from stattree.analysis.checking.recount import Counter, Places, Recount, close
 from stattree.cart.fit import fit_frame
 from stattree.tree.model import Tree
-from stattree.tree.nodes import Node, Split
+from stattree.tree.nodes import LEFT, RIGHT, Node, Split, lineage
 from stattree.tree.pruning import CpRows, shorten
 from stattree.tree.settings import Parms
 
@@ -22,6 +22,8 @@ class Comparison:
     pruned: list[int] = field(default_factory=list)
     """Leaves of the model that were split before someone pruned them."""
     ties: list[int] = field(default_factory=list)
+    overlooked: list[int] = field(default_factory=list)
+    """Nodes where R's rounding hid a better split. They are excused as ties are."""
     wrong: list[int] = field(default_factory=list)
 
 
@@ -62,10 +64,17 @@ def compare(counter: Counter, recount: Recount, refit: Tree) -> Comparison:
         ):
             pending += children
             if not _has_same_scores(node, again, tree.method == "anova"):
-                found.wrong.append(number)
+                rows = _rows_in(tree, recount, number)
+                if recount.agrees and any(
+                    _may_be_overlooked(counter, split, rows) for split in again.competitors
+                ):
+                    found.overlooked.append(number)
+                    found.ties.append(number)
+                else:
+                    found.wrong.append(number)
             elif not all(map(_is_same, node.surrogates, again.surrogates)):
                 (found.ties if recount.agrees else found.wrong).append(number)
-        elif recount.agrees and _is_best_throughout(counter, recount, refit, number):
+        elif recount.agrees and _is_best_throughout(counter, recount, found, number):
             found.ties.append(number)
         else:
             found.wrong.append(number)
@@ -96,27 +105,40 @@ def _has_same_scores(node: Node, again: Node, is_relative: bool) -> bool:
     )
 
 
-def _is_best_throughout(counter: Counter, recount: Recount, refit: Tree, top: int) -> bool:
+def _rows_in(tree: Tree, recount: Recount, number: int) -> Places:
+    places = [place for place, node in enumerate(tree.nodes) if number in lineage(node.number)]
+    return np.flatnonzero(np.isin(recount.where, places))
+
+
+def _is_best_throughout(counter: Counter, recount: Recount, found: Comparison, top: int) -> bool:
     """The proof of a tie: at and below `top`, no split of the data beats the model's own."""
-    tree, costs = counter.tree, refit.cost or [1.0] * len(refit.predictors)
-
-    def beneath(number: int) -> list[int]:
-        depth = number.bit_length() - 1
-        return [
-            p for p, n in enumerate(tree.nodes) if n.number >> max(n.depth - depth, 0) == number
-        ]
-
-    for node in (tree.nodes[place] for place in beneath(top)):
-        if node.primary is None:
+    tree, refit = counter.tree, found.refit
+    costs = refit.cost or [1.0] * len(refit.predictors)
+    for node in tree.nodes:
+        if node.primary is None or top not in lineage(node.number):
             continue
-        rows = np.flatnonzero(np.isin(recount.where, beneath(node.number)))
+        rows = _rows_in(tree, recount, node.number)
         best = _best_split(counter, refit, rows)
         if best is None or node.complexity < tree.control.cp - _TIE:
             return False
         own, rival = (counter.gain(s, rows) / costs[s.variable] for s in (node.primary, best))
         if abs(own - rival) > _TIE * max(abs(rival), 1e-3):
-            return False
+            if not _may_be_overlooked(counter, best, rows):
+                return False
+            found.overlooked.append(node.number)
     return True
+
+
+def _may_be_overlooked(counter: Counter, split: Split, rows: Places) -> bool:
+    """With information and fractional weights, R can miss a split whose side lacks a class.
+
+    The side's weight of that class should be 0, and rounding decides whether R can score it.
+    """
+    if counter.tree.parms.split != "information" or counter.problem.outcome.has_whole_masses:
+        return False
+    rows = rows[counter.weights[rows] > 0]
+    sides = counter.sides(split, rows)
+    return set(counter.y[rows[sides == LEFT]]) != set(counter.y[rows[sides == RIGHT]])
 
 
 def _best_split(counter: Counter, refit: Tree, rows: Places) -> Split | None:
