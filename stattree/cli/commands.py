@@ -11,6 +11,7 @@ import stattree as st
 from stattree.cli import console, flags
 from stattree.data.read import as_frame
 from stattree.errors import StattreeError
+from stattree.interop.parquet_sets import is_parquet_set
 from stattree.report.result import Result, check_outputs
 
 
@@ -28,8 +29,9 @@ def report(options: Namespace) -> int:
         from stattree.interop.r_script.session import start_r
 
         start_r()
-    data = _read(options, options.data)
-    keywords = flags.given(options, flags.ROLES, flags.TESTING, flags.SEARCH) | _sampling(options)
+    data = _read(options, options.data, in_engine=route != "method")
+    keywords = flags.given(options, flags.ROLES, flags.TESTING, flags.SEARCH)
+    keywords |= _sampling(options, in_engine=True)
     if route == "rules":
         result = st.rule_tests(options.rules, data, response=options.response, **keywords)
     elif route == "model":
@@ -107,8 +109,22 @@ def _route(options: Namespace) -> str:
     return "method" if "method" in options else routes[0]
 
 
-def _read(options: Namespace, source: str) -> Any:
-    return as_frame(source, **flags.given(options, flags.READING))
+def _read(options: Namespace, source: str, *, in_engine: bool = False) -> Any:
+    """A table or, with `in_engine`, the path of Parquet files that DuckDB is to count."""
+    reading = flags.given(options, flags.READING)
+    if not is_parquet_set(source) or (os.path.isfile(source) and (reading or not in_engine)):
+        return as_frame(source, **reading)
+    if not in_engine:
+        raise StattreeError(
+            f"{source} is not one file. Only `stattree report`, without --method, reads a "
+            "Parquet folder or pattern."
+        )
+    if reading:
+        raise StattreeError(
+            f"{flags.spelling(next(iter(reading)))} does not apply to a Parquet folder or pattern, "
+            "whose columns have their types. For codes, write factor(column) in the formula."
+        )
+    return source
 
 
 def _load(options: Namespace) -> Any:
@@ -117,10 +133,10 @@ def _load(options: Namespace) -> Any:
     return st.read_rpart(options.model, options.name)
 
 
-def _sampling(options: Namespace) -> dict[str, Any]:
+def _sampling(options: Namespace, *, in_engine: bool = False) -> dict[str, Any]:
     keywords = flags.given(options, flags.SAMPLING)
     if isinstance(keywords.get("holdout"), str):
-        keywords["holdout"] = _read(options, keywords["holdout"])
+        keywords["holdout"] = _read(options, keywords["holdout"], in_engine=in_engine)
     return keywords
 
 

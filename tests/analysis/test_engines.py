@@ -215,7 +215,7 @@ def test_the_sample_depends_on_the_seed_and_not_on_order_or_threads(duck):
 def test_rules_are_exact_for_rows_that_the_sample_never_held(duck, monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_ROWS", 2000)
     table = book(20_000, 3)
-    towns = ["rare"] + table[TOWN].to_pylist()[1:]
+    towns = ["rare", *table[TOWN].to_pylist()[1:]]
     table = table.set_column(1, TOWN, pa.array(towns))
     result = st.segment(f"cost ~ {RIGHT}", duck.from_arrow(table))
     rows, nodes = in_memory(table), result.table
@@ -273,7 +273,7 @@ def test_other_refusals(duck, training, monkeypatch):
         st.node_tests(tree, training, holdout=relation.project("* REPLACE ('Left' AS status)"))
     with pytest.raises(st.StattreeError, match="weights must be a column's name"):
         st.segment("lapse ~ n", relation, weights=np.ones(1500))
-    with pytest.raises(st.StattreeError, match="no column 'premuim'. Did you mean premium"):
+    with pytest.raises(st.StattreeError, match=r"no column 'premuim'\. Did you mean premium"):
         st.segment("lapse ~ premuim", relation)
     with pytest.raises(st.StattreeError, match="has no rows"):
         st.segment("lapse ~ n", relation.limit(0))

@@ -42,16 +42,17 @@ def routing_kinds(table: Warehouse, tree: Tree) -> dict[str, str]:
     return table.kinds(*(tree.predictors[v].expression for v in deciding_variables(tree)))
 
 
-def by_node(table: Warehouse, tree: Tree, answers: dict[int, Sql]) -> str:
-    """SQL that gives each row the answer of the node where it rests."""
-    return table.text(routed(tree, table.dialect, answers, routing_kinds(table, tree)))
+def by_node(table: Warehouse, tree: Tree, answers: Mapping[int, object]) -> str:
+    """SQL that gives each row the answer, in SQL, of the node where it rests."""
+    parts: dict[int, Sql] = {node: exp.Var(this=str(sql)) for node, sql in answers.items()}
+    return table.text(routed(tree, table.dialect, parts, routing_kinds(table, tree)))
 
 
 def count_nodes(
     table: Warehouse, tree: Tree, outcome: Outcome, blank: Sequence[Expression] = ()
 ) -> Counts:
     """A row that has none of the variables in `blank` is left out, as rpart leaves it out."""
-    places = {node.number: exp.Literal.number(at) for at, node in enumerate(tree.nodes)}
+    places = {node.number: at for at, node in enumerate(tree.nodes)}
     fields = {"resting": by_node(table, tree, places), "v": table.number(outcome.value)}
     reasons = {"missing outcome": "v IS NULL"}
     for role in NUMERIC_ROLES:

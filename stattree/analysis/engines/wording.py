@@ -13,12 +13,11 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from sqlglot import exp
 
 from stattree.analysis.engines.counting import by_node, deciding_variables, routing_kinds
 from stattree.data.expressions import parse_rule
 from stattree.data.predictors import Predictor
-from stattree.data.syntax import Column
+from stattree.data.syntax import Call, Column, Expression
 from stattree.errors import FormulaError
 from stattree.interop.warehouse import Warehouse
 from stattree.stats.intervals import Floats
@@ -27,7 +26,7 @@ from stattree.tree.nodes import lineage
 from stattree.tree.routing import deciding_splits, divide
 from stattree.tree.rules import NodeRules, exact_rules, node_rules
 from stattree.tree.sql_formulas import Translator
-from stattree.tree.sql_values import Sql, choose, fill, number
+from stattree.tree.sql_values import number
 
 _MOST_ROUNDS = 5
 _MOST_EXAMPLES = 10_000
@@ -58,22 +57,29 @@ def _examples(
     table: Warehouse, tree: Tree, rules: NodeRules, known: pd.DataFrame
 ) -> tuple[pd.DataFrame, bool]:
     """Rows that the rules should have seen, and whether the rules are wrong for any."""
-    kinds = routing_kinds(table, tree)
-    near = _near_cuts(tree, known, Translator(table.engine, kinds))
+    kinds, near = routing_kinds(table, tree), _near_cuts(table, tree, known)
+
+    @cache
+    def holds(rule: Expression) -> str:
+        """Rules repeat their ancestors' conditions, and each is translated once."""
+        if isinstance(rule, Call) and rule.function == "&":
+            return " AND ".join(map(holds, rule.arguments))
+        return f"({table.text(table.value(rule).sql)})"
+
+    def selects(node: int) -> str:
+        return "TRUE" if node == 1 else f"COALESCE({holds(parse_rule(rules.exact[node]))}, FALSE)"
+
     flags, distances = {}, {}
     for place, node in enumerate(tree.nodes):
         cuts = [cut for above in lineage(node.number)[:-1] for cut in near[above]]
-        is_right = _holds(table, rules, node.number)
-        for child in () if node.is_leaf else (2 * node.number, 2 * node.number + 1):
-            is_right = fill("(:x AND NOT :y)", x=is_right, y=_holds(table, rules, child))
-        # Twice the number of the first cut that is near, plus 1 if the rule is wrong.
-        steps = [(test.copy(), exp.Literal.number(2 * at)) for at, (test, _) in enumerate(cuts, 1)]
-        flags[node.number] = fill(
-            f"(NULLIF(:cut + CASE WHEN :right THEN 0 ELSE 1 END, 0) + {1000 * place})",
-            cut=choose(steps, exp.Literal.number(0)),
-            right=is_right,
-        )
-        distances[node.number] = choose([(x.copy(), y.copy()) for x, y in cuts], number(0))
+        children = () if node.is_leaf else (2 * node.number, 2 * node.number + 1)
+        is_right = " AND NOT ".join(map(selects, (node.number, *children)))
+        # An even flag names the node and the first cut that is near. An odd one marks a wrong rule.
+        start = 1000 * place
+        steps = "".join(f"WHEN {x} THEN {start + 2 * at} " for at, (x, _) in enumerate(cuts, 1))
+        flags[node.number] = f"CASE WHEN NOT ({is_right}) THEN {start + 1} {steps}END"
+        steps = "".join(f"WHEN {x} THEN {distance} " for x, distance in cuts)
+        distances[node.number] = f"CASE {steps}END" if cuts else "0e0"
 
     variables = [tree.predictors[variable] for variable in deciding_variables(tree)]
     patterns = [table.is_missing(Column(name)) for name in kinds]
@@ -89,15 +95,9 @@ def _examples(
     return found, is_wrong
 
 
-def _holds(table: Warehouse, rules: NodeRules, node: int) -> Sql:
-    if node == 1:
-        return exp.true()
-    return fill("COALESCE(:x, FALSE)", x=table.value(parse_rule(rules.exact[node])).sql)
-
-
 def _near_cuts(
-    tree: Tree, known: pd.DataFrame, translator: Translator
-) -> dict[int, list[tuple[Sql, Sql]]]:
+    table: Warehouse, tree: Tree, known: pd.DataFrame
+) -> dict[int, list[tuple[str, str]]]:
     """By node, for each cut that decides a known row: is a row near it, and how near?"""
     where, near = tree.locate(known, unseen="code"), defaultdict(list)
     column = cache(lambda variable: tree.predictors[variable].encode(known, unseen="code"))
@@ -108,24 +108,21 @@ def _near_cuts(
             values = column(split.variable)
             if split.sides is None and math.isfinite(split.cut):
                 predictor = tree.predictors[split.variable]
-                near[node.number].append(_near(translator, predictor, split.cut, values[is_inside]))
+                near[node.number].append(_near(table, predictor, split.cut, values[is_inside]))
             undecided = undecided & ~np.logical_or(*divide(split, values))
             if not undecided.any():
                 break
     return near
 
 
-def _near(
-    translator: Translator, predictor: Predictor, cut: float, values: Floats
-) -> tuple[Sql, Sql]:
+def _near(table: Warehouse, predictor: Predictor, cut: float, values: Floats) -> tuple[str, str]:
     """Whether a row lies between the cut's neighbours among `values`, and its distance."""
-    value = translator.value(predictor.expression)
+    value = table.value(predictor.expression)
     if predictor.kind in ("date", "datetime"):
-        value = translator.in_unit(value, predictor.kind)
-    x = translator.engine.as_number(value)
-    under = number(np.nextafter(values[values < cut].max(initial=-math.inf), math.inf))
-    over = number(np.nextafter(values[values >= cut].min(initial=math.inf), -math.inf))
-    return (
-        fill("(:x BETWEEN :under AND :over)", x=x, under=under, over=over),
-        fill("ABS(:x - :cut)", x=x, cut=number(cut)),
+        value = Translator(table.engine, {}).in_unit(value, predictor.kind)
+    under = np.nextafter(values[values < cut].max(initial=-math.inf), math.inf)
+    over = np.nextafter(values[values >= cut].min(initial=math.inf), -math.inf)
+    x, low, high, at = map(
+        table.text, (table.engine.as_number(value), *map(number, (under, over, cut)))
     )
+    return f"{x} BETWEEN {low} AND {high}", f"ABS({x} - {at})"
