@@ -9,6 +9,7 @@ import pandas as pd
 
 from stattree.analysis.rivals import splits
 from stattree.analysis.rivals.boundary import Plane, find_features
+from stattree.analysis.rivals.copies import allow_for_copies
 from stattree.analysis.rivals.estimators import FOREST
 from stattree.analysis.rivals.fitting import Models, Training, choose_models, join
 from stattree.analysis.rivals.result import Comparison
@@ -62,6 +63,7 @@ def compare(
     roles = {"exposure": exposure, "weights": weights, "cluster": cluster}
     other = None if isinstance(holdout, numbers.Real) else holdout
     task = read_task(formula, data, event=event, outcome=outcome, seed=seed, holdout=other, **roles)
+    task = allow_for_copies(task)
     chosen = choose_models(models, task)
     features = None if boundary is None else find_features(task, boundary)
 
@@ -91,7 +93,7 @@ def compare(
         table = score_classes(test, tested_in[np.sort(rows)], predictions, alpha)
     else:
         baseline = np.concatenate([np.full(len(run.rows), run.mean) for run in runs])[back]
-        table = score_means(test, baseline, predictions, alpha)
+        table = score_means(test, tested_in[np.sort(rows)], baseline, predictions, alpha)
     table.insert(0, "model", list(chosen))
     first = runs[0]
     return Comparison(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from stattree.analysis.task import Task, read_task
 from stattree.cart.folds import DEFAULT_SEED
@@ -20,7 +21,7 @@ from stattree.stats import arguments
 from stattree.stats.information import Information, bands, rate_information, table_information
 from stattree.stats.multiplicity import p_adjust
 
-_MOST_BANDS = 64
+_FEW_BANDS, _MOST_BANDS = 3, 64
 _MOST_OUTCOME_BANDS = 8
 _MOST_SHOWN = 25
 
@@ -56,7 +57,7 @@ class FeatureRanking(Result):
             ],
             "Mutual information with the outcome, in nats",
             name="Features",
-            note="Groups are a factor's levels or a number's bands, and gaps are a group. Chance is "
+            note="Groups are levels, or a number's bands, and gaps are a group. Chance is "
             f"what shuffled outcomes exceed {100 * self.alpha:g}% of the time, and the score is "
             "the information beyond it. The p-values are approximate, with Holm's adjustment.",
             keys=2,
@@ -98,21 +99,17 @@ def rank_features(
     """
     alpha = arguments.probability(alpha, "alpha")
     task = read_task(formula, data, event=event, outcome=outcome, exposure=exposure, seed=seed)
-    predictors, measure = task.frame.predictors, _Measure(task)
+    predictors, measure = task.frame.predictors, _Measure(task, alpha)
     with progress("Ranking features", len(predictors)) as advance:
 
-        def work(variable: int) -> tuple[int, Information]:
-            answer = measure(variable)
+        def work(variable: int) -> _Score:
+            score = measure(variable)
             advance()
-            return answer
+            return score
 
         found = map_in_threads(work, range(len(predictors)), is_worth_it=len(task) > 20_000)
-    table = pd.DataFrame(
-        [(each.estimate, each.chance(alpha), groups, each.p_value) for groups, each in found],
-        columns=["information", "chance", "groups", "p_value"],
-    )
+    table = pd.DataFrame(found)
     table.insert(0, "feature", [predictor.name for predictor in predictors])
-    table.insert(1, "score", (table["information"] - table["chance"]).clip(lower=0))
     table["p_adjusted"] = p_adjust(table["p_value"].to_numpy())
     table["significant"] = table["p_adjusted"] <= alpha
     table = table.sort_values(["score", "p_value"], ascending=[False, True], ignore_index=True)
@@ -126,30 +123,51 @@ def rank_features(
     )
 
 
-class _Measure:
-    """Groups the rows by a predictor, and gives the number of groups and their information."""
+class _Score(NamedTuple):
+    score: float
+    information: float
+    chance: float
+    groups: int
+    p_value: float
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.n_bands = min(max(round(len(task) ** (1 / 3)), 2), _MOST_BANDS)
+
+class _Measure:
+    """Scores one predictor at a time."""
+
+    def __init__(self, task: Task, alpha: float) -> None:
+        self.task, self.alpha, n = task, alpha, len(task)
+        self.n_bands = min(max(round(n ** (1 / 3)), min(n // 15, 10), 2), _MOST_BANDS)
         self.classes = task.y
         if task.kind == "amount":
             self.classes = bands(task.y, min(self.n_bands, _MOST_OUTCOME_BANDS))
         if task.kind == "frequency":
             self.events = task.y * task.weights
-            expected = task.weights * self.events.sum() / task.weights.sum()
+            expected = task.weights * task.mean
             self.dispersion = max(((self.events - expected) ** 2).sum() / expected.sum(), 1.0)
 
-    def __call__(self, variable: int) -> tuple[int, Information]:
-        task, values = self.task, self.task.frame.columns[variable]
-        predictor = task.frame.predictors[variable]
-        groups = values + 1 if predictor.is_factor else bands(values, self.n_bands)
-        random = np.random.default_rng(task.seed)
+    def __call__(self, variable: int) -> _Score:
+        """Fine bands show any shape, but drown a weak trend. So a number is also tried coarsely."""
+        values = self.task.frame.columns[variable]
+        if self.task.frame.predictors[variable].is_factor:
+            groupings = [values + 1]
+        else:
+            groupings = [bands(values, self.n_bands)]
+            if groupings[0].max() > 2 * _FEW_BANDS:
+                groupings.append(bands(values, _FEW_BANDS))
+        scores = []
+        for groups in groupings:
+            found = self._information(groups)
+            chance = found.chance(self.alpha / len(groupings))
+            figures = found.estimate, chance, int(np.count_nonzero(np.bincount(groups)))
+            p_value = min(found.p_value * len(groupings), 1.0)
+            scores.append(_Score(max(found.estimate - chance, 0.0), *figures, p_value))
+        return max(scores, key=lambda each: (each.score, -each.p_value))
+
+    def _information(self, groups: NDArray[np.intp]) -> Information:
+        task, random = self.task, np.random.default_rng(self.task.seed)
         if task.kind == "frequency":
             events, exposure = np.bincount(groups, self.events), np.bincount(groups, task.weights)
-            found = rate_information(events, exposure, len(task), self.dispersion, random)
-            return int(np.count_nonzero(exposure)), found
+            return rate_information(events, exposure, len(task), self.dispersion, random)
         width = int(self.classes.max()) + 1
         cells = np.bincount(groups * width + self.classes, minlength=(groups.max() + 1) * width)
-        counts = cells.reshape(-1, width)
-        return int(counts.any(axis=1).sum()), table_information(counts, random)
+        return table_information(cells.reshape(-1, width), random)

@@ -75,7 +75,7 @@ class Task:
     def take(self, rows: NDArray[Any]) -> "Task":
         cluster = None if self.cluster is None else pd.factorize(self.cluster[rows])[0]
         parts = {"y": self.y[rows], "weights": self.weights[rows], "cluster": cluster}
-        return replace(self, frame=self.frame.take(rows), **parts)  # type: ignore[arg-type]
+        return replace(self, frame=self.frame.take(rows), **parts)
 
 
 def read_task(

@@ -81,7 +81,11 @@ def table_information(table: NDArray[Any], random: np.random.Generator) -> Infor
 
 
 def rate_information(
-    events: Floats, exposure: Floats, n: int, dispersion: float, random: np.random.Generator
+    events: NDArray[Any],
+    exposure: NDArray[Any],
+    n: int,
+    dispersion: float,
+    random: np.random.Generator,
 ) -> Information:
     """The information that groups give about a Poisson count, once its exposure is known."""
     events, exposure = events[exposure > 0], exposure[exposure > 0]

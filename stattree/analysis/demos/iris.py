@@ -23,11 +23,11 @@ def run() -> Story:
         (predictions[name] == predictions["actual"]).sum() for name in result.table.model
     )
     p_value = result.table["p_mcnemar"].iloc[-1]
-    judgement = "a real difference" if p_value <= result.alpha else "no difference between them"
+    judgement = "significant" if p_value <= result.alpha else "not significant"
     blocks: list[doc.Block] = [
         doc.Callout(
-            f"Of {len(predictions)} test flowers, one tree names {tree} rightly and a random forest "
-            f"{forest}. So few flowers show {judgement} (McNemar's test, {format_p(p_value)})."
+            f"Of {len(predictions)} test flowers, one tree names {tree} rightly and a forest "
+            f"{forest}. The difference is {judgement} (McNemar's test, {format_p(p_value)})."
         ),
         doc.Paragraph(
             f"The data is Anderson's {len(flowers)} irises of three species (Fisher, 1936), each "

@@ -21,7 +21,7 @@ from stattree.report import document as doc
 from stattree.report.formats import format_number
 from stattree.report.pictures import TreeNode, plot_tree, tree_size
 from stattree.tree.impurity import impurity_table
-from stattree.tree.rules import edge_labels
+from stattree.tree.rules import ROOT_RULE, edge_labels
 
 _OUTCOME = "non_renewal"
 _SPLITS = range(8)
@@ -96,7 +96,7 @@ def run() -> Story:
         doc.Heading("4. Which nodes are real?"),
         *_tested(fits["9 leaves"]),
         doc.Heading("5. The segments that hold up"),
-        doc.Paragraph("segment uses all the policies, and keeps only the splits that hold up."),
+        doc.Paragraph("segment() uses all the policies, and keeps the splits that hold up."),
         main_table(Terms(found)),
         *forest_figure(Terms(found)),
         doc.Heading("6. Would they come back?"),
@@ -121,10 +121,11 @@ def _opening(book: pd.DataFrame, sizes: pd.DataFrame, found: Segments) -> list[d
             f"{_percent(highest['rest_estimate'])} of the rest."
         ),
         doc.Paragraph(
-            f"The data is synthetic. It has the totals of a published Japanese study: {len(book):,} "
+            f"The data is synthetic, with the totals of a published Japanese study: {len(book):,} "
             f"motor policies, of which {book[_OUTCOME].sum():,} were not renewed ({_OUTCOME} = 1, "
             "the event). Only the discount grade and the vehicle cover, in yen, were given an "
-            "effect, so any other split is noise. Steps 1 to 3 follow the study."
+            "effect, so any other split is noise. Cover comes in steps of 50,000 yen, so every cut "
+            "near 1,325,000 picks the same policies. Steps 1 to 3 follow the study."
         ),
     ]
 
@@ -132,7 +133,7 @@ def _opening(book: pd.DataFrame, sizes: pd.DataFrame, found: Segments) -> list[d
 def _sizes(sizes: pd.DataFrame) -> list[doc.Block]:
     whole, pruned = sizes.iloc[0], sizes.iloc[-1]
     text = (
-        f"Unpruned, scikit-learn's tree learns its training rows by heart, with {whole['leaves']:,} "
+        f"Unpruned, scikit-learn's tree learns its rows by heart, with {whole['leaves']:,} "
         f"leaves, and gets {_percent(whole['accuracy'])} of the test rows right. With "
         f"{pruned['leaves']} leaves that rises to {_percent(pruned['accuracy'])}. But that tree "
         f"picks out {_percent(pruned['recall'])} of the non-renewals: accuracy has only climbed "
@@ -158,7 +159,9 @@ def _picture(fit: _Fit) -> doc.Figure:
     ):
         lines = [f"{node.n:,} policies", f"{_percent(node.details[2] / node.weight)} do not renew"]
         lines += [f"entropy {entropy:.3f}", *([] if node.is_leaf else [f"gain {gain:.4f}"])]
-        nodes.append(TreeNode(node.number, node.number // 2, labels.get(node.number, ""), lines))
+        nodes.append(
+            TreeNode(node.number, node.number // 2, labels.get(node.number, ROOT_RULE), lines)
+        )
     return doc.Figure(
         lambda ax: plot_tree(nodes, ax=ax),
         "The tree of five leaves on its training rows, with entropy in bits",
@@ -173,9 +176,9 @@ def _other_splits(book: pd.DataFrame, caption: str, name: str, **settings: int) 
     lowest, highest = (_percent(table["accuracy"].agg(end)) for end in ("min", "max"))
     text = (
         f"The first split is {roots.index[0]} in {roots.iloc[0]} of {len(table)} trees, while the "
-        f"later splits come in {table['later'].nunique()} versions. The smallest leaf of all has "
-        f"{table['smallest'].min():,} policies. Accuracy runs from {lowest} to {highest}, and is "
-        f"above the no-information rate in "
+        f"later splits come in {table['later'].nunique()} versions. The smallest leaf of all holds "
+        f"{table['smallest'].min():,} of the policies. Accuracy runs from {lowest} to {highest}, "
+        "and is above the no-information rate in "
         f"{(table['accuracy'] > table['no_information_rate']).sum() or 'none'} of the splits."
     )
     columns = [
@@ -192,7 +195,7 @@ def _tested(fit: _Fit) -> list[doc.Block]:
     tested = node_tests(from_sklearn(fit.model), fit.train, response=_OUTCOME)
     table, alpha = tested.table.iloc[1:], tested.options.alpha
     text = (
-        f"node_tests takes scikit-learn's tree of nine leaves as it is. The classic z-test calls "
+        f"node_tests() takes scikit-learn's tree of nine leaves as it is. The classic z-test calls "
         f"{(table['p_classic'] <= alpha).sum()} of its {len(table)} nodes different from the rest. "
         f"Allowing for the search leaves {table['significant'].sum()}, and some of those only "
         f"inherit their parent's effect: {(table['p_split'] <= alpha).sum() // 2} of the "

@@ -8,10 +8,11 @@ import pandas as pd
 from stattree.analysis.masking.competitors import CLOSE
 from stattree.analysis.nodes.result import Segments
 from stattree.report import document as doc
-from stattree.report.formats import format_number
+from stattree.report.formats import NumberKind, format_number
 from stattree.report.pictures import TreeNode, plot_tree, tree_size
 from stattree.report.result import Result
 from stattree.tree.impurity import impurity_table
+from stattree.tree.rules import ROOT_RULE
 
 _NODE = doc.Column("node", "Node", "id")
 
@@ -78,11 +79,12 @@ class HiddenFactors(Result):
     def _gains(self) -> list[doc.Block]:
         found, figures = self.segments, self.impurity
         names = [name for name in ("entropy", "gini", "deviance") if name in figures]
+        kind: NumberKind = "number" if "deviance" in names else "decimal"
         columns = [_NODE, doc.Column("label", "Segment", "rule")]
         for name in names:
             columns += [
-                doc.Column(name, name.capitalize(), "number"),
-                doc.Column(f"{name}_gain", f"{name.capitalize()} gain", "number", digits=3),
+                doc.Column(name, name.capitalize(), kind, digits=4),
+                doc.Column(f"{name}_gain", f"{name.capitalize()} gain", kind, digits=4),
             ]
         nodes, shown = [], names[0]
         for row in found.table.join(figures, on="node").to_dict("records"):
@@ -92,7 +94,7 @@ class HiddenFactors(Result):
                 f"{shown} {format_number(row[shown], digits=3)}",
             ]
             lines += [] if row["leaf"] else [f"gain {format_number(gain, digits=2)}"]
-            edge = found.edge_labels.get(number, "")
+            edge = found.edge_labels.get(number, ROOT_RULE)
             nodes.append(TreeNode(number, number // 2, edge, lines, row["verdict"]))
         note = "A split's gain is its node's figure less the weighted mean of its children's. "
         note += "Entropy is in bits." if shown == "entropy" else "Deviance is a mean over the rows."

@@ -72,10 +72,10 @@ class Bootstrap:
         self.probe_of[self.probes] = np.arange(len(self.probes))
 
     def estimates(self, counts: Floats) -> tuple[Floats, Floats]:
-        """The estimate in each old node and in the rest, with each row counted as often as given."""
+        """The estimate in each old node and in the rest, given how often each row counts."""
         size = len(self.parent)
         actual, base = (
-            roll_up(np.bincount(self.where, counts * term, size), self.parent)
+            roll_up(np.bincount(self.where, counts * term, size).astype(float), self.parent)
             for term in self.terms
         )
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -128,7 +128,7 @@ class Bootstrap:
         shape = len(self.parent), len(grown.nodes)
         cells = self.where[grown.held].astype(np.intp) * shape[1] + grown.resting_places(held=True)
         weights = self.probe_weights[self.probe_of[grown.held]]
-        resting = np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape)
+        resting = np.bincount(cells, weights, shape[0] * shape[1]).astype(float).reshape(shape)
         return roll_up(roll_up(resting, self.parent).T, grown.parent).T
 
 

@@ -110,7 +110,7 @@ class Stability(Result):
             "Each segment over the resamples",
             name="Stability",
             note="A segment comes back when a regrown node shares at least "
-            f"{100 * self.overlap:g}% of the rows that are in either, and of those that are outside "
+            f"{100 * self.overlap:g}% of the rows in either, and of the rows outside "
             "either. Its direction is the same when it stays above, or below, the rest.",
         )
 
@@ -162,5 +162,5 @@ def _cut_text(cut: float, kind: str) -> str:
         return re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", format_number(cut))
     if math.isnan(cut):
         return MISSING
-    moment = pd.Timestamp(math.ceil(cut), unit=_TIME_UNITS[kind])  # type: ignore[arg-type]
+    moment = pd.Timestamp(math.ceil(cut), unit=_TIME_UNITS[kind])
     return str(moment).removesuffix(" 00:00:00")

@@ -57,7 +57,7 @@ class Plane:
     def draw(self, name: str, model: Any, features: tuple[int, int], ax: Axes | None) -> Axes:
         train, test = self.task.take(~self.is_tested), self.task.take(self.is_tested)
         train, shown = train.take(sample(train, _MOST_ROWS)), test.take(sample(test, _POINTS))
-        xs, ys = (_axis(train.frame.columns[variable]) for variable in features)
+        xs, ys = (_axis(self.task.frame.columns[variable]) for variable in features)
         pair = [train.frame.columns[variable] for variable in features]
         training = Training(_on_plane(train, features, pair), self.control, self.threshold)
         cells = [values.ravel() for values in np.meshgrid(xs, ys)]

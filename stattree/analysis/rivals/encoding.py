@@ -11,8 +11,8 @@ from stattree.cart.threads import map_in_threads
 Matrix = NDArray[np.float32]
 MOST_DUMMIES = 30
 """A factor with more levels is replaced by each level's smoothed mean outcome."""
-# In standard deviations. It keeps a wild value in the test rows within single precision.
-_FURTHEST = 1e6
+# In standard deviations. One wild value among the test rows must not overflow a log link.
+_FURTHEST = 100
 
 
 class Encoding:
@@ -44,7 +44,7 @@ class Encoding:
 
 
 def has_many_levels(task: Task, variable: int, limit: int = MOST_DUMMIES) -> bool:
-    return task.frame.predictors[variable].kind == "factor" and (
+    return task.frame.predictors[variable].kind == "factor" and bool(
         np.count_nonzero(np.bincount(task.frame.columns[variable] + 1)[1:]) > limit
     )
 

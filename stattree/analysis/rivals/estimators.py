@@ -19,7 +19,8 @@ BOOSTING = "gradient boosting"
 # An exact kernel costs rows squared times columns, so beyond these it is approximated.
 _EXACT_SVM_ROWS, _EXACT_SVM_COLUMNS = 5_000, 64
 _SVM_ROWS, _SVM_LANDMARKS = 30_000, 300
-_FOREST_TREES, _ROWS_A_TREE = 200, 20_000
+_ROWS_A_TREE, _FOREST_DEPTH = 20_000, 14
+_SMALL_FOREST_WORK = 40_000
 _FAMILIES = {0: "normal", 1: "Poisson", 1.5: "Tweedie (power 1.5)", 2: "gamma"}
 
 
@@ -82,15 +83,17 @@ def _forest(task: Task, width: int) -> Recipe:
     rows = min(len(task), _ROWS_A_TREE)
     is_classes = task.kind == "classes"
     leaf = max(min(rows // 250, 25), 1) if is_classes else max(rows // 100, 5)
+    trees = 200 if rows * width**0.5 <= _SMALL_FOREST_WORK else 100
     model = (RandomForestClassifier if is_classes else RandomForestRegressor)(
-        _FOREST_TREES,
+        trees,
+        max_depth=_FOREST_DEPTH,
         min_samples_leaf=leaf,
         max_features="sqrt",
         max_samples=rows,
         n_jobs=thread_count(),
         random_state=task.seed,
     )
-    return Recipe(model, f"{_FOREST_TREES} trees of {rows:,} rows each, leaves of {leaf} or more")
+    return Recipe(model, f"{trees} trees of {rows:,} rows each, leaves of {leaf} or more")
 
 
 def _boosting(task: Task, width: int) -> Recipe:

@@ -105,9 +105,9 @@ class Training:
         if isinstance(model, str) and model == TREE:
             tree = OwnTree(self.task, self.control)
             return Fitted(tree.description, lambda new: self._decide(tree.predict(new)), None)
-        if isinstance(model, str):
-            return self._fit(RECIPES[model](self.task, len(self.encoding.owners)), False)
         try:
+            if isinstance(model, str):
+                return self._fit(RECIPES[model](self.task, len(self.encoding.owners)), False)
             return self._fit(self._own_recipe(model), _reads_columns(model))
         except (ValueError, TypeError) as error:
             raise StattreeError(f"The model {name!r} could not be fitted: {error}") from error

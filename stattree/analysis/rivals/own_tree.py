@@ -97,16 +97,19 @@ def _control(task: Task, given: Mapping[str, Any]) -> Control:
         for column in task.frame.columns
     )
     settings = {
-        "cp": 1e-5,
+        # A split that gains less than a few rows' worth would be pruned anyway.
+        "cp": min(1e-3, 5 / len(task)),
         "maxdepth": _DEEPEST,
         "maxcompete": 0,
         "maxsurrogate": Control.maxsurrogate * has_gaps,
         "xval": min(10 if len(task) < _MANY_ROWS else 3, len(task)),
     }
     if not given.keys() & {"minsplit", "minbucket"}:
-        rows_an_event = len(task) / max(np.count_nonzero(task.y), 1)
-        size = math.sqrt(len(task)) * (2 if task.kind == "amount" else 0.5)
-        settings["minbucket"] = round(max(size, min(3 * rows_an_event, len(task) / 20), 2))
+        size = math.sqrt(len(task)) / 2
+        if len(task.classes) < 3:
+            # A rate needs more rows than a likeliest class does, and a few events among them.
+            size = max(4 * size, 3 * len(task) / max(int(np.count_nonzero(task.y)), 1))
+        settings["minbucket"] = round(max(min(size, len(task) / 20), 2))
     return make_control({**settings, **given})
 
 

@@ -95,6 +95,8 @@ def _main_table(result: Comparison) -> doc.Table:
             f"Explained is the share of the overall mean's deviance, {null}. The tests are z-tests "
             "of each row's deviance, paired with the tree and with Holm's adjustment."
         )
+    if result.n_folds > 1:
+        note += " Variances are doubled, since the folds share their training rows."
     if test.cluster is not None:
         note += " Intervals and paired tests allow for the clusters."
     verdict = [doc.Column("p_adjusted", "Adjusted p", "p"), doc.Column("verdict", "Verdict")]
@@ -171,11 +173,11 @@ def _boundaries(result: Comparison) -> list[doc.Block]:
         return []
     x, y = (result._test.frame.predictors[variable].name for variable in result._features)
     text = f"Each model is fitted again to {x} and {y} alone, to show the shapes that it can draw."
-    text += " The points are a sample of the test rows." * bool(result._test.classes)
+    text += " The points are test rows." * bool(result._test.classes)
     figures = [
         doc.Figure(
             partial(result._plane.draw, name, model, result._features),
-            f"{name} on {x} and {y}",
+            f"Fitted to {x} and {y}: {name}",
             size=BOUNDARY_SIZE,
         )
         for name, model in result._models.items()

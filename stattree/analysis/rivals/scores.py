@@ -4,6 +4,7 @@ An AUC or a deviance is a sum of one part for each row. The spread of the parts 
 error, and that of two models' differences gives the paired test: for an AUC, DeLong's.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -51,23 +52,24 @@ def score_classes(
 ) -> pd.DataFrame:
     """A row a model. The first model is the one that the others are tested against."""
     areas = [_area(test.y, each.scores, folds) for each in predictions.values()]
-    table = _paired(test, areas, "auc", alpha)
+    table = _paired(test, areas, "auc", _widening(folds), alpha)
     table[["conf_low", "conf_high"]] = table[["conf_low", "conf_high"]].clip(0, 1)
     matrices = [confusion(test, each) for each in predictions.values()]
     figures = pd.DataFrame(map(_confusion_figures, matrices))
-    first, *others = (each.chosen == test.y for each in predictions.values())
-    mcnemar = np.array([np.nan, *(_mcnemar(test, first, other) for other in others)])
+    first, *others = (test.y == each.chosen for each in predictions.values())
+    statistics = np.array([np.nan, *(_mcnemar(test, first, other) for other in others)])
+    mcnemar = normal_p_value(statistics / _widening(folds), "two.sided")
     return pd.concat([table.iloc[:, :3], figures, table.iloc[:, 3:]], axis=1).assign(
         p_mcnemar=mcnemar, p_mcnemar_adjusted=p_adjust(mcnemar)
     )
 
 
 def score_means(
-    test: Task, baseline: Floats, predictions: Mapping[str, Prediction], alpha: float
+    test: Task, folds: Folds, baseline: Floats, predictions: Mapping[str, Prediction], alpha: float
 ) -> pd.DataFrame:
     """The same for counts and amounts. `baseline` is the training rows' mean, for each row."""
     deviances = [_deviance(test, each.scores) for each in predictions.values()]
-    table = _paired(test, deviances, "deviance", alpha)
+    table = _paired(test, deviances, "deviance", _widening(folds), alpha)
     null = _deviance(test, baseline).estimate
     table["conf_low"] = table["conf_low"].clip(lower=0)
     table.insert(3, "null_deviance", null)
@@ -124,20 +126,29 @@ def _deviance(test: Task, predicted: Floats) -> _Figure:
     return _Figure(estimate, shares * (units - estimate))
 
 
+def _widening(folds: Folds) -> float:
+    """With folds, each of two rows helps to predict the other, which can double a variance."""
+    return math.sqrt(2) if folds.any() else 1.0
+
+
 def _standard_error(test: Task, parts: Floats) -> float:
     if test.cluster is not None:
-        parts = np.bincount(test.cluster, parts)
+        parts = np.bincount(test.cluster, parts).astype(float)
     elif test.kind == "classes":
         groups = pd.Series(parts).groupby(test.y)
         return float(np.sqrt((groups.size() * groups.var()).sum()))
     return float(np.sqrt(len(parts) * parts.var(ddof=1)))
 
 
-def _paired(test: Task, figures: list[_Figure], name: str, alpha: float) -> pd.DataFrame:
+def _paired(
+    test: Task, figures: list[_Figure], name: str, widening: float, alpha: float
+) -> pd.DataFrame:
     quantile, first = normal_quantile(1 - alpha), figures[0]
     estimates = np.array([each.estimate for each in figures])
-    widths = quantile * np.array([_standard_error(test, each.parts) for each in figures])
-    errors = np.array([_standard_error(test, each.parts - first.parts) for each in figures])
+    widths = quantile * widening * np.array([_standard_error(test, each.parts) for each in figures])
+    errors = widening * np.array(
+        [_standard_error(test, each.parts - first.parts) for each in figures]
+    )
     differences = estimates - first.estimate
     differences[0] = errors[0] = np.nan
     statistics = np.array(list(map(z_statistic, differences, errors)))
@@ -177,10 +188,11 @@ def _confusion_figures(matrix: ConfusionMatrix) -> dict[str, Any]:
 
 
 def _mcnemar(test: Task, first: NDArray[np.bool_], other: NDArray[np.bool_]) -> float:
-    """Whether two models are right equally often, given the rows that each gets right."""
+    """The z statistic of whether two models, right on the given rows, are so equally often."""
     if (first == other).all():
-        return 1.0
+        return 0.0
     if test.cluster is None:
-        return mcnemar_test(count_pairs(first.astype(int), other.astype(int), (2, 2))).p_value
+        counts = count_pairs(first.astype(int), other.astype(int), (2, 2))
+        return math.sqrt(mcnemar_test(counts).statistic)
     leads = np.bincount(test.cluster, first.astype(float) - other)
-    return float(normal_p_value(z_statistic(leads.sum(), np.sqrt(leads @ leads)), "two.sided"))
+    return z_statistic(float(leads.sum()), math.sqrt(leads @ leads))

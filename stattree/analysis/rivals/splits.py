@@ -58,7 +58,8 @@ def _strata(task: Task) -> NDArray[np.intp]:
     if task.kind == "classes":
         return task.y
     ranks = pd.Series(task.y * task.weights).rank(method="min").to_numpy(np.intp) - 1
-    return ranks * min(_AMOUNT_STRATA, 1 + len(task) // 100) // len(task) + (task.y != 0)
+    count = min(_AMOUNT_STRATA, 1 + len(task) // 100)
+    return np.asarray(ranks * count // len(task) + (task.y != 0))
 
 
 def _places(task: Task) -> Floats:
