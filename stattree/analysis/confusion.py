@@ -213,6 +213,7 @@ class ConfusionMatrix(Result):
     def _summary(self) -> str:
         p = self.accuracy_p_value
         relation = "above" if p < 1 - self.conf_level else "not significantly above"
+        relation = "below" if self.accuracy < self.no_information_rate else relation
         text = (
             f"Accuracy on {self.n:,} rows is {format_number(self.accuracy, 'percent')}, {relation} "
             f"the {format_number(self.no_information_rate, 'percent')} of always predicting the "

@@ -87,4 +87,5 @@ def _stability(terms: Terms) -> list[Block]:
         return []
     from stattree.analysis.stability import stability
 
-    return stability(terms.result).blocks()
+    verdict, method, by_segment, *_ = stability(terms.result).blocks()
+    return [verdict, method, by_segment]

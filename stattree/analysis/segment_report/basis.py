@@ -49,7 +49,11 @@ def reconciliation_in_brief(terms: Terms) -> str:
 
 def _exclusions(result: Segments) -> list[str]:
     excluded = result.reconciliation.excluded.items()
-    return [f"{name} was left out of the predictors: {reason}." for name, reason in excluded]
+    return [
+        f"{name} was left out of the predictors: {reason}."
+        for name, reason in excluded
+        if name not in result.outcome.columns
+    ]
 
 
 def _repairs(rows: Reconciliation, cluster: str | None) -> list[str]:
@@ -73,30 +77,29 @@ def reconciliation(terms: Terms) -> list[Block]:
     counts = pd.DataFrame({name: _row_counts(rows) for name, rows in tables.items()}).fillna(0)
     order = ("Skipped", "Read", "Left out", "Used")
     lines = sorted(counts.index, key=lambda line: [*map(line.startswith, order)].index(True))
-    columns = [Column("line", "Rows"), *(Column(name, kind="count") for name in tables)]
+    columns = [
+        Column("line", "Rows"),
+        *(Column(name, None if len(tables) > 1 else "Count", "count") for name in tables),
+    ]
     by_type: dict[str, list[str]] = {}
     for name, kind in result.reconciliation.types.items():
         by_type.setdefault(kind, []).append(name)
     types = pd.DataFrame({"type": list(by_type), "names": map(", ".join, by_type.values())})
-    sentences = [f"{name}: {_account(rows)}" for name, rows in tables.items()]
+    sentences = [f"{name}: " * (len(tables) > 1) + _account(rows) for name, rows in tables.items()]
     sentences += [f"The holdout is {result.holdout.description}."] if result.holdout else []
     repairs = dict.fromkeys(
         line
         for rows in tables.values()
         for line in _repairs(rows, result.outcome.roles.get("cluster"))
     )
-    is_plain = len(lines) == 2
     return [
         Paragraph(" ".join([*sentences, *_exclusions(result)])),
-        *[
-            Table(
-                counts.loc[lines].assign(line=lines),
-                columns,
-                "Reconciliation of the rows",
-                name="Reconciliation",
-            )
-        ]
-        * (not is_plain),
+        Table(
+            counts.loc[lines].assign(line=lines),
+            columns,
+            "Reconciliation of the rows",
+            name="Reconciliation",
+        ),
         Table(
             types,
             [Column("type", "Read as"), Column("names", "Columns", "rule")],
@@ -141,7 +144,7 @@ def method(terms: Terms) -> list[Block]:
     if tree is not None and tree.origin != "scikit-learn":
         controls = {"method": tree.method, **asdict(tree.control)}
         controls |= {"split": tree.parms.split} if tree.method == "class" else {}
-        settings["Tree settings"] = ", ".join(f"{key} {value}" for key, value in controls.items())
+        settings["Tree settings"] = ", ".join(f"{key} = {value}" for key, value in controls.items())
     text = f"{origin} Each segment is compared with all other rows by the {outcome.test}."
     return [
         Paragraph(f"{text} {result.adjustment.description}"),

@@ -106,7 +106,7 @@ def _cautions(terms: Terms, named: pd.DataFrame) -> list[str]:
     sentences = []
     if len(found) > len(named):
         nested = " Nodes nest, so these are not all separate findings." if result.tree else ""
-        sentences.append(f"The table has the other {len(found) - len(named):,}.{nested}")
+        sentences.append(f"The table has {len(found) - len(named):,} more.{nested}")
     if len(heirs := found[_inherits(terms, found)]):
         sentences.append(
             f"For {_names(terms, heirs)}, the last split is not significant in itself: the "

@@ -60,7 +60,7 @@ def calibration_plot(terms: Terms, ax: Axes | None = None) -> Axes:
 
 def _prediction(terms: Terms) -> tuple[str, str]:
     if terms.result.holdout:
-        return "train_estimate", "Training rows"
+        return "train_estimate", "Predicted in training"
     return "estimate_corrected", "Corrected for selection"
 
 

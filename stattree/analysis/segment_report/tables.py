@@ -39,10 +39,9 @@ def main_table(terms: Terms) -> Table:
         terms.estimate_column,
         terms.column("rest_estimate", "Rest"),
         *_P_VALUES,
-        *([_SPLIT_P] if _has_split_tests(terms) else []),
         Column("verdict", "Verdict", "verdict"),
     ]
-    note = _test_note(terms) + _SPLIT_NOTE * _has_split_tests(terms) + note
+    note = f"{_test_note(terms)}{note} The appendix has every row and column.".lstrip()
     return Table(rows, columns, _caption(terms), name="Segments", note=note)
 
 

@@ -105,7 +105,8 @@ def plot_calibration(
             taken.append((at_x, at_y))
     _dress(ax, kind, xlabel, ylabel)
     name = "Observed" if low is None else "Observed, with interval"
-    style.legend(ax, [(points, name), (line, "Perfect calibration")], loc="upper left")
+    where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
+    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, **where)
     return ax
 
 
