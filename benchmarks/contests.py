@@ -133,20 +133,24 @@ CONTESTS = {
 }  # fmt: skip
 
 
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
 def measure(work):
-    """The best of up to 30 runs, after one that loads the compiled code."""
+    """The best of up to 30 runs, with the memory before the first and at its peak."""
     st.rpart("y ~ .", portfolio(200))
-    times = []
+    times, memory = [], [megabytes("VmRSS")]
     while (len(times) < 2 and sum(times) < 15) or (len(times) < 30 and sum(times) < 3):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
+        memory[1:] = memory[1:] or [megabytes("VmHWM")]
     answer = [result] if isinstance(result, float) else []
     if isinstance(result, st.Tree):
         tables = (result.frame[["n", "dev"]], result.cptable)
         answer = np.concatenate([table.to_numpy().T.ravel() for table in tables]).tolist()
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return {"seconds": min(times), "megabytes": int(peak[1]) / 1024, "answer": answer}
+    return {"seconds": min(times), "memory": memory, "answer": answer}
 
 
 if __name__ == "__main__":

@@ -24,15 +24,18 @@ library(rpart)
 d <- readRDS("{data}")
 {setup}
 work <- function() {{ set.seed(1); {work} }}
+megabytes <- function(field)
+  as.numeric(gsub("[^0-9]", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
 times <- numeric()
+memory <- megabytes("VmRSS")
 while (length(times) < 2 && sum(times) < 15 || length(times) < 30 && sum(times) < 3) {{
   start <- Sys.time()
   result <- work()
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  if (length(times) == 1) memory[2] <- megabytes("VmHWM")
 }}
-peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
 answer <- if (inherits(result, "rpart")) with(result, c(frame$n, frame$dev, cptable)) else result
-cat(min(times), as.numeric(gsub("[^0-9]", "", peak)) / 1024, sprintf("%.17g", answer))
+cat(min(times), memory, sprintf("%.17g", answer))
 """
 
 
@@ -44,8 +47,8 @@ def run_r(contest, data, folder):
     path, script = folder / "data.rds", folder / "run.R"
     r_session.evaluate("saveRDS(d, path, compress = FALSE)", d=data, path=path)
     script.write_text(R_PROGRAM.format(data=path, setup=contest.r_setup, work=contest.r))
-    seconds, megabytes, *answer = map(float, output_of("Rscript", script).split())
-    return {"seconds": seconds, "megabytes": megabytes, "answer": answer}
+    seconds, before, peak, *answer = map(float, output_of("Rscript", script).split())
+    return {"seconds": seconds, "memory": [before, peak], "answer": answer}
 
 
 def run_python(name, who, folder):
@@ -90,7 +93,7 @@ def main():
             contest.target,
             duration(rival)
             + (f" ({rival['seconds'] / ours['seconds']:.1f} times ours)" if rival else ""),
-            f"{theirs['megabytes']:,.0f} / {ours['megabytes']:,.0f}",
+            " / ".join("{:,.0f} → {:,.0f}".format(*run["memory"]) for run in (theirs, ours)),
             agreement(theirs, ours),
         ]
         print("| " + " | ".join(cells) + " |", flush=True)

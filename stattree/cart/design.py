@@ -28,24 +28,27 @@ def code_predictors(predictors: Sequence[Predictor], columns: Sequence[NDArray[A
     n_rows = len(columns[0])
     codes = np.empty((len(columns), n_rows), np.int32)
     n_bins = min(max(n_rows // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+    variables = np.zeros(len(columns), VARIABLE)
+    variables["is_unordered"] = [predictor.kind == "factor" for predictor in predictors]
+    # Room for as many values as there could be. Pages that stay empty cost nothing.
+    room = np.array([len(each.levels) if each.is_factor else n_rows for each in predictors])
+    variables["first_value"] = starts = room.cumsum() - room
+    values = np.empty(room.sum())
 
-    def code(index: int) -> _Coding:
-        if not predictors[index].is_factor:
-            return _code_numbers(columns[index], codes[index], n_bins)
-        codes[index] = columns[index]
-        return _bin_a_value(np.arange(1.0, len(predictors[index].levels) + 1))
+    def code(index: int) -> tuple[Codes, int]:
+        if predictors[index].is_factor:
+            codes[index] = columns[index]
+            coding = _bin_a_value(np.arange(1.0, room[index] + 1))
+        else:
+            coding = _code_numbers(columns[index], codes[index], n_bins)
+        values[starts[index] :][: len(coding.values)] = coding.values
+        return coding.only_code, coding.shift
 
     codings = map_in_threads(code, range(len(columns)), is_worth_it=n_rows > 20_000)
-    variables = np.zeros(len(columns), VARIABLE)
-    variables["n_bins"] = [len(coding.only_code) for coding in codings]
-    variables["n_values"] = [len(coding.values) for coding in codings]
+    variables["n_bins"] = [len(only_code) for only_code, _ in codings]
     variables["first_bin"][1:] = variables["n_bins"][:-1].cumsum()
-    variables["first_value"][1:] = variables["n_values"][:-1].cumsum()
-    variables["shift"] = [coding.shift for coding in codings]
-    variables["is_unordered"] = [predictor.kind == "factor" for predictor in predictors]
-    only_code = np.concatenate([coding.only_code for coding in codings])
-    values = np.concatenate([coding.values for coding in codings])
-    del codings
+    variables["shift"] = [shift for _, shift in codings]
+    only_code = np.concatenate([only_code for only_code, _ in codings])
 
     bins = np.empty((n_rows, len(columns)), np.uint16)
     shifts = variables["shift"].astype(np.int32)[:, None]
@@ -82,9 +85,10 @@ def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
         (is_present.cumsum(dtype=np.int32) - 1).take(steps, out=codes, mode="clip")
         return _bin_a_value(np.flatnonzero(is_present).astype(np.float64) + lowest)
 
-    order = numbers.argsort()
-    ordered = numbers.take(order)
-    edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    order = numbers.argsort().astype(np.int32)
+    ordered = numbers[order]
+    is_edge = np.concatenate(([True], ordered[1:] != ordered[:-1], [True]))
+    edges = np.flatnonzero(is_edge).astype(np.int32)
     starts, lengths = edges[:-1], np.diff(edges)
     if len(starts) <= 2 * n_bins:
         codes[order] = np.arange(len(starts), dtype=np.int32).repeat(lengths)
@@ -92,9 +96,11 @@ def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
 
     # A value's code is the middle of its run in sorted order. So bins of equal width hold about
     # as many rows each, and a very common value has a bin to itself.
-    middles = (starts + lengths // 2).astype(np.int32)
+    middles = starts + lengths // 2
     codes[order] = middles.repeat(lengths)
     shift = ((len(numbers) - 1) // n_bins).bit_length()
-    firsts = middles.searchsorted(np.arange(((len(numbers) - 1) >> shift) + 2) << shift)
+    firsts = middles.searchsorted(
+        np.arange(((len(numbers) - 1) >> shift) + 2, dtype=np.int32) << shift
+    )
     only_code = np.where(np.diff(firsts) == 1, middles.take(firsts[:-1], mode="clip"), -1)
     return _Coding(ordered, np.concatenate(([-1], only_code), dtype=np.int32), shift)

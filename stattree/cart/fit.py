@@ -62,8 +62,17 @@ def rpart(
     table = as_frame(data)
     frame = model_frame(formula, table, weights=weights)
     folds = None if labels is None else given_folds(labels, frame)
+    design = code_predictors(frame.predictors, frame.columns)
+    frame = replace(frame, columns=tuple(design.codes))  # Frees the copies that were just coded.
     tree = fit_frame(
-        frame, method=method, parms=parms, cost=cost, control=settings, folds=folds, seed=seed
+        frame,
+        method=method,
+        parms=parms,
+        cost=cost,
+        control=settings,
+        folds=folds,
+        seed=seed,
+        design=design,
     )
 
     assert tree.training is not None

@@ -44,9 +44,9 @@ def grow_fold(
 ) -> tuple[Grown, float]:
     """The tree without one fold, and the risk that its complexities are measured against."""
     is_held = folds == fold
-    held, weights = np.flatnonzero(is_held), outcome.rows[:, WEIGHT]
+    rows, weights = np.arange(len(folds), dtype=np.uint32), outcome.rows[:, WEIGHT]
     scale = root_risk * (weights.sum(where=~is_held) / weights.sum())
-    return grower.grow(outcome, np.flatnonzero(~is_held), held=held, risk_scale=scale), scale
+    return grower.grow(outcome, rows[~is_held], held=rows[is_held], risk_scale=scale), scale
 
 
 def held_losses(grown: Grown, outcome: Outcome, uses_roots: bool) -> Floats:

@@ -36,7 +36,7 @@ def _record(integers: str, floats: str) -> np.dtype[Any]:
 
 
 # A variable's first bin holds its gaps, and code c lies in bin `first_bin + 1 + (c >> shift)`.
-VARIABLE = _record("first_bin n_bins shift is_unordered first_value n_values", "")
+VARIABLE = _record("first_bin n_bins shift is_unordered first_value", "")
 
 # Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
 SPLIT = _record(
