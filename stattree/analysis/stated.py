@@ -141,7 +141,7 @@ def _groups(expression: Expression, data: pd.DataFrame, rows: Rows) -> tuple[lis
     if len(factor.levels) > MAX_GROUPS:
         raise DataError(f"{name} has {len(factor.levels):,} values; the limit is {MAX_GROUPS:,}.")
     is_quoted = vector.has_levels or vector.is_time
-    rules = [f"{name} == {quote_level(level) if is_quoted else level}" for level in factor.levels]
+    rules = [f"{name} = {quote_level(level) if is_quoted else level}" for level in factor.levels]
     where = np.where(factor.missing, len(rules), factor.values) + 1
     if factor.missing.any():
         rules.append(r_source(Call("is.na", (expression,))))

@@ -70,7 +70,19 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
     else:
         variance, own_variance, df = _variances(outcome, sums, rest, whole, name)
     z = np.sign(mean - rest_mean) * np.sqrt(np.maximum(deviance, 0) * unit / variance)
+    if outcome.kind == "amount" and outcome.family != "normal":
+        z = np.clip(z, -_limit_of_few_claims(rest, sums), _limit_of_few_claims(sums, rest))
     return Contrast(mean, rest, rest_mean, z, variance, own_variance, df)
+
+
+def _limit_of_few_claims(high: Sums, low: Sums) -> Floats:
+    """The largest z that a small side can earn when a few large amounts make up its total.
+
+    However large they are, k amounts all land in it by chance with probability share^k.
+    """
+    claims, share = high["actual"] ** 2 / high["yy"], high["base"] / (high["base"] + low["base"])
+    limit = -special.ndtri_exp(claims * np.log(share) - np.log(2))
+    return np.where((share <= 0.5) & (claims <= high["n"] / 2), limit, np.inf)
 
 
 def _less(total: Floats, part: Floats) -> Floats:

@@ -91,13 +91,13 @@ def _resting_places(grown: Grown) -> NDArray[np.intp]:
 def _canonical_order(columns: Columns, rows: Rows) -> NDArray[np.intp]:
     """An order that depends only on what the rows hold, with each row as often as it repeats.
 
-    So sorting or grouping the data changes no p-value. A cluster's rows come together.
+    So sorting, grouping or rescaling the data changes no p-value. A cluster's rows come together.
     """
     key = np.zeros(len(rows), np.uint64)
-    for column in (*columns, rows.value, rows.base, rows.weights):
-        if column is not None:
-            key = key * np.uint64(1_000_003) + pd.util.hash_array(column)
-    order = key.argsort() if rows.cluster is None else np.lexsort((key, rows.cluster))
+    for column in columns:
+        key = key * np.uint64(1_000_003) + pd.util.hash_array(column)
+    keys = (rows.weights, rows.base, rows.value, key, rows.cluster)
+    order = np.lexsort([part for part in keys if part is not None])
     return order if rows.repeats is None else order.repeat(rows.repeats[order].astype(np.intp))
 
 

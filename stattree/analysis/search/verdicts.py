@@ -151,7 +151,7 @@ def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> 
 
 def _corrected(estimate: Floats, strength: Floats, choices: Choices) -> Floats:
     """Draw each node back towards its parent, all the way if noise could have made its split."""
-    with np.errstate(divide="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):
         trust = np.maximum(1 - (choices.noise() / np.nan_to_num(strength) ** 2) ** 1.5, 0)
     corrected = estimate.copy()
     for place in range(1, len(estimate)):
