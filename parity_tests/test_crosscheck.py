@@ -76,7 +76,10 @@ def test_random_models_check_out(r, tmp_path, first):
         ("do.call(rpart, list(f, d, cp = 0.02))", None),
         ("fit <- rpart(f, d); fit$where <- fit$y <- NULL; fit", None),
         ("caret::train(f, d, method = 'rpart', trControl = once, tuneGrid = grid)", "any"),
-        ("caret::train(g, d, method = 'rpart1SE', weights = w, trControl = once)", "any"),
+        (
+            "caret::train(cost ~ region + w, d, method = 'rpart1SE', weights = w, trControl = once)",
+            "any",
+        ),
         (
             "caret::train(d[1:5], d$lapse, method = 'rpart', trControl = once, tuneGrid = grid)",
             "any",
@@ -91,8 +94,8 @@ def test_honest_analyses_agree(saved, code, cause):
 
 @pytest.mark.parametrize("process", ["NULL", "c('center', 'scale')"])
 def test_a_caret_model_predicts_from_the_raw_columns(r, saved, process):
-    code = f"caret::train(g, d, 'rpart', preProcess = {process}, trControl = once, tuneGrid = grid)"
-    model, data = saved(code.replace("'rpart'", "method = 'rpart'"))
+    options = f"preProcess = {process}, trControl = once, tuneGrid = grid"
+    model, data = saved(f"caret::train(g, d, method = 'rpart', {options})")
     expected = r("m <- readRDS(rds); predict(m, m$trainingData)", rds=model)
     tree = st.read_rpart(model)
     assert tree.predict(data).tolist() == pytest.approx(expected)
@@ -100,6 +103,17 @@ def test_a_caret_model_predicts_from_the_raw_columns(r, saved, process):
         tree.predict(data.assign(region="Mars"))
     result = check(model, data.assign(value=data["value"] * 2))
     assert (result.agrees, result.cause) == (False, "changed column")
+
+
+def test_a_cut_within_unrecorded_rounding_is_refused(saved):
+    model, _ = saved("""
+        m <- caret::train(cost ~ band, d, method = "rpart1SE", trControl = once)
+        rownames(m$finalModel$splits)[1] <- "band.Q"
+        m$finalModel$splits[1, "index"] <- -0.5
+        m
+    """)
+    with pytest.raises(st.StattreeError, match="R's rounding"):
+        st.read_rpart(model)
 
 
 def test_a_tie_is_proven_harmless(saved):
@@ -161,3 +175,20 @@ def test_a_live_object_is_read(r):
     code = "rpart::rpart(Kyphosis ~ ., rpart::kyphosis)"
     expected = r(f"capture.output(print({code}))")
     assert str(st.read_rpart(rinterface.evalr(code))).split("\n") == expected
+
+
+def test_factors_are_read_with_the_spellings_that_r_gave_them(r, tmp_path):
+    code = """
+    pick <- function(...) sample(c(...), 200, TRUE)
+    d <- data.frame(
+      blank = pick("", "x", NA), words = pick("N/A", "k ", "k"), truth = pick("T", "F"),
+      code = pick("007", "8"), day = pick("13/01/2020", "14/02/2020"), share = pick("5%", "10%"),
+      `1st` = rnorm(200), y = rnorm(200), check.names = FALSE
+    )
+    write.csv(d, csv, row.names = FALSE, quote = FALSE)
+    d <- transform(read.csv(csv), code = factor(code))
+    saveRDS(rpart::rpart(y ~ ., d, cp = 0, maxcompete = 9), rds)
+    """
+    r(code, csv=tmp_path / "data.csv", rds=tmp_path / "model.rds")
+    result = check(tmp_path / "model.rds", tmp_path / "data.csv")
+    assert result.agrees, result

@@ -8,8 +8,7 @@ import pandas as pd
 
 from stattree.analysis.checking import faults
 from stattree.analysis.checking.checks import Findings, run_checks
-from stattree.analysis.checking.rows import choose_rows, source_of
-from stattree.data.read import as_frame
+from stattree.analysis.checking.rows import choose_rows, read_as_r_did, source_of
 from stattree.errors import StattreeError
 from stattree.interop.r_model import read_rpart
 from stattree.report.document import (
@@ -60,12 +59,13 @@ class Crosscheck(Result):
             Column("model", "In the model"),
             Column("recomputed", "From the data"),
             Column("result", "Result", "verdict"),
-            Column("note", "Note"),
         ]
         blocks: list[Block] = [
             verdict,
             Table(self.table.assign(result=words), columns, name="Checks"),
         ]
+        notes = self.table[self.table["note"] != ""]
+        blocks.append(Bullets(list(notes["check"] + ": " + notes["note"])))
         if self.faults:
             blocks += [Heading("Faults in the analysis"), Bullets(self.faults)]
         appendix: list[Block] = [Heading("The model"), Code(f"{self.tree.call}\n\n{self.tree}")]
@@ -83,6 +83,7 @@ def crosscheck(
     weights: Any = None,
     alpha: float = 0.05,
     simulations: int | None = None,
+    **reading: Any,
 ) -> Crosscheck:
     """Recount a model's nodes from the data, refit it from its settings, and compare.
 
@@ -92,10 +93,11 @@ def crosscheck(
     seed:    the `set.seed` just before the fit, with which xerror is checked too
     weights: a column name or a number for each row, if the model's own cannot be found
     alpha, simulations: for the test of whether the nodes are significant
+    reading: `read_table`'s keywords, for data in a file
     """
     alpha = probability(alpha, "alpha")
     tree = _read(model, name)
-    table = source_of(tree).data if data is None else as_frame(data, exact_levels=True)
+    table = source_of(tree).data if data is None else read_as_r_did(tree, data, reading)
     if table is None:
         raise StattreeError(
             "No data was saved with the model. Give the data that it was fitted on."

@@ -44,7 +44,7 @@ def final_tree(train: RObject, workspace: Workspace) -> Tree:
     columns = {name: _processed(train, name, value) for name, value in columns.items()}
     for factor in inputs:
         if train.get("contrasts").get(factor.name).strings == ["contr.poly"]:
-            columns |= _polynomials(train, factor)
+            columns |= _polynomials(train, tree, factor)
     predictors = tuple(
         replace(predictor, expression=_enclosed(columns[name]))
         if (name := predictor.name.replace("`", "")) in columns
@@ -63,7 +63,10 @@ def final_tree(train: RObject, workspace: Workspace) -> Tree:
     source = replace(tree.training.source, complete_rows=len(train.get("na.action").value) > 0)
     if given is not None and isinstance(formula.response, Column):
         source = replace(source, data=given.rename(columns={_OUTCOME: formula.response.name}))
-    if weights is None or not is_weighted:
+    if not is_weighted:
+        # Some of caret's methods take weights and do not pass them on.
+        source = replace(source, weights=None)
+    elif weights is None:
         weights = tree.training.weights
     training = replace(tree.training, source=source, weights=weights)
     return replace(tree, training=training)
@@ -106,7 +109,7 @@ def _processed(train: RObject, name: str, expression: Expression) -> Expression:
     return expression
 
 
-def _polynomials(train: RObject, factor: Predictor) -> dict[str, Expression]:
+def _polynomials(train: RObject, tree: Tree, factor: Predictor) -> dict[str, Expression]:
     """The orthogonal polynomials that stand for an ordered factor."""
     count = len(factor.levels)
     basis, triangle = np.linalg.qr(np.vander(np.arange(count) - (count - 1) / 2, increasing=True))
@@ -126,7 +129,17 @@ def _polynomials(train: RObject, factor: Predictor) -> dict[str, Expression]:
         name = factor.name + {1: ".L", 2: ".Q", 3: ".C"}.get(degree, f"^{degree}")
         # R's own scores come first: equal ones differ in the last bit, and rpart cuts between them.
         is_exact = name in known and not np.isnan(known[name]).any()
-        scores = known[name] if is_exact else basis[:, degree]
+        scores = known[name] if is_exact else basis[:, degree].round(14)
+        cuts = [
+            node.primary.cut
+            for node in tree.nodes
+            if node.primary and tree.predictors[node.primary.variable].name.strip("`") == name
+        ]
+        if not is_exact and np.isclose(np.subtract.outer(cuts, scores), 0, atol=1e-12).any():
+            raise ModelError(
+                f"It cuts {name} between scores that differ only by R's rounding, which the file "
+                "does not record. Save its finalModel, and use R's model.matrix() as the data."
+            )
         parts: list[Expression] = [
             Call("*", (_is(factor, level), Number(score)))
             for level, score in zip(factor.levels, scores.tolist(), strict=True)

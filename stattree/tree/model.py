@@ -17,6 +17,7 @@ from stattree.data.read import as_frame
 from stattree.data.syntax import Expression
 from stattree.errors import StattreeError
 from stattree.tree import pruning, routing, tables
+from stattree.tree.impurity import impurity_table
 from stattree.tree.nodes import Node
 from stattree.tree.residuals import residuals
 from stattree.tree.settings import Control, Method, Parms
@@ -117,6 +118,11 @@ class Tree:
     @property
     def cptable(self) -> pd.DataFrame:
         return tables.cp_table(self.cp_rows)
+
+    @property
+    def impurity(self) -> pd.DataFrame:
+        """Each node's entropy and Gini index, or mean deviance, and what its split gains."""
+        return impurity_table(self.nodes, self.n_classes)
 
     @property
     def variable_importance(self) -> "pd.Series[float]":

@@ -1,5 +1,7 @@
 """The rows of the data that a model should have been fitted on, typed as the model types them."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +14,7 @@ from stattree.data.evaluation import compute
 from stattree.data.frame import ModelFrame, model_frame
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.predictors import Predictor
+from stattree.data.read import as_frame
 from stattree.data.syntax import Column, Expression, columns_of, r_source
 from stattree.tree.model import Source, Tree
 from stattree.tree.names import match_names, renamed
@@ -41,6 +44,29 @@ def encode(predictor: Predictor, data: pd.DataFrame) -> NDArray[Any]:
         # R's read.csv makes a level of the empty cells that other readers make gaps.
         return np.where(values == MISSING, np.int32(blank), values)
     return values
+
+
+def read_as_r_did(tree: Tree, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
+    """Read a table so that its factors have the spellings that R gave them."""
+    table = as_frame(data, **{"exact_levels": True, **options})
+    named = tree.for_data(table)
+    misread = [
+        factor
+        for factor in (*named.inputs, *named.predictors)
+        if factor.is_factor
+        and factor.expression == Column(factor.name)
+        and factor.name in table
+        and (encode(factor, table) == UNSEEN).any()
+    ]
+    # R leaves `5%` and `13/01/2020` as text, and reads `007` as 7.
+    if misread and isinstance(data, str | os.PathLike) and os.path.isfile(data):
+        table = as_frame(data, **{**options, "exact_levels": [factor.name for factor in misread]})
+    for factor in misread:
+        numbers = pd.to_numeric(table[factor.name], errors="coerce")
+        trial = table.assign(**{factor.name: numbers})
+        if numbers.count() == table[factor.name].count() and UNSEEN not in encode(factor, trial):
+            table = trial
+    return table
 
 
 def _computed(expression: Expression | None, data: pd.DataFrame) -> NDArray[Any] | None:

@@ -1,0 +1,10 @@
+# Writes r_models.RData: two models of synthetic data, for the tests that run without R.
+library(rpart)
+set.seed(1)
+d <- data.frame(car.age = round(runif(120, 0, 20)), region = factor(sample(c("north", "south", "west"), 120, TRUE)))
+d$lapse <- factor(ifelse(runif(120) < 0.1 + 0.5 * (d$car.age > 10) + 0.3 * (d$region == "west"), "yes", "no"))
+large <- rpart(lapse ~ ., d)
+small <- prune(large, 0.1)
+printed <- capture.output(print(large))
+predicted <- unname(predict(large, d)[, "yes"])
+save(d, large, small, printed, predicted, file = "r_models.RData", compress = "xz")
