@@ -66,7 +66,7 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 
 def _report(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA (--formula F | --model FILE | --rules RULE) [options]"
-    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("data", metavar="DATA", help=f"{_DATA}; or a Parquet folder or pattern")
     parser.add_argument("--formula", metavar="F", help=_FORMULA)
     parser.add_argument("--model", metavar="FILE", help="test this tree: .rds, .RData or .json")
     parser.add_argument("--name", help=_NAME)

@@ -122,6 +122,15 @@ class DuckDB(Warehouse):
         except (duckdb.Error, OSError, pyarrow.ArrowException) as error:
             raise _unreadable(self.label, self.source, error) from error
 
+    def text(self, sql: "Sql") -> str:
+        from stattree.interop.duckdb_sql import quickened
+
+        return super().text(quickened(sql, self._whole_columns))
+
+    @cached_property
+    def _whole_columns(self) -> set[str]:
+        return {str(name) for name, kind in self.empty.dtypes.items() if kind.kind in "iub"}
+
     def shared_values(self, other: Warehouse, name: str) -> int | None:
         import duckdb
 
@@ -242,10 +251,14 @@ def _read_parquet(connection: Any, source: str, files: list[str], others: list[s
     import duckdb
 
     try:
-        table = connection.read_parquet(list(map(glob.escape, files)), union_by_name=True)
+        table = connection.read_parquet(
+            list(map(glob.escape, files)), hive_partitioning=True, union_by_name=True
+        )
     except duckdb.Error as error:
         raise _unreadable(DuckDB.label, source, error) from error
-    notes = [f"{source} was read as {len(files):,} Parquet file(s)."]
+    notes = [
+        f"{os.path.basename(os.path.normpath(source))} was read as {len(files):,} Parquet file(s)."
+    ]
     if others:
         notes.append(f"{len(others):,} other file(s) there were not read, such as {others[0]}.")
     return DuckDB(table, source, notes)

@@ -146,6 +146,14 @@ def test_the_rows_that_grew_a_tree_allow_for_its_search(is_large, duck, training
     assert result.adjustment.method == ("bound" if is_large else "simulation")
 
 
+@pytest.mark.parametrize("case", ["binary", "weighted clusters"])
+def test_stated_segments_give_the_table_of_pandas(case, duck, later):
+    response, roles = OUTCOMES[case]
+    rules = [TOWN, "policies", f"`{AGE}` < 31 and start >= '2025-01-01'", "premium > 1000"]
+    expected = st.rule_tests(rules, in_memory(later), response=response, **roles)
+    assert_same(st.rule_tests(rules, duck.from_arrow(later), response=response, **roles), expected)
+
+
 def check_segment(table, relation, case):
     """The test rows are found again by their ages and premiums, and tested in memory."""
     response, roles = OUTCOMES[case]

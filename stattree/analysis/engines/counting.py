@@ -53,7 +53,23 @@ def count_nodes(
 ) -> Counts:
     """A row that has none of the variables in `blank` is left out, as rpart leaves it out."""
     places = {node.number: at for at, node in enumerate(tree.nodes)}
-    fields = {"resting": by_node(table, tree, places), "v": table.number(outcome.value)}
+    splitting = {tree.predictors[node.primary.variable].name for node in tree.nodes if node.primary}
+    tests = unseen_levels(tree, table.dialect, routing_kinds(table, tree))
+    is_new = {name: table.text(test) for name, test in tests.items() if name in splitting}
+    resting, parent = by_node(table, tree, places), parent_places(list(places))
+    return count_places(table, resting, parent, outcome, is_new, blank)
+
+
+def count_places(
+    table: Warehouse,
+    resting: str,
+    parent: Places,
+    outcome: Outcome,
+    is_new: Mapping[str, str],
+    blank: Sequence[Expression] = (),
+) -> Counts:
+    """`resting` is the SQL for a row's place, and `is_new` for each factor's unseen levels."""
+    fields = {"resting": resting, "v": table.number(outcome.value)}
     reasons = {"missing outcome": "v IS NULL"}
     for role in NUMERIC_ROLES:
         if part := getattr(outcome, role):
@@ -65,11 +81,9 @@ def count_nodes(
     if outcome.cluster:
         fields["holder"] = table.column(deparse(outcome.cluster))
     terms = _terms(outcome) | {"records": "COUNT(*)"}
-    splitting = {tree.predictors[node.primary.variable].name for node in tree.nodes if node.primary}
-    tests = unseen_levels(tree, table.dialect, routing_kinds(table, tree))
-    factors = {f"new{at}": name for at, name in enumerate(tests) if name in splitting}
+    factors = {f"new{at}": name for at, name in enumerate(is_new)}
     for field, name in factors.items():
-        fields[field], terms[field] = table.text(tests[name]), f"COUNT_IF({field})"
+        fields[field], terms[field] = is_new[name], f"COUNT_IF({field})"
 
     # Rows that are left out gather at negative places, one for each reason.
     tests_in_turn = (f"WHEN {test} THEN {~at}" for at, test in enumerate(reasons.values()))
@@ -88,7 +102,6 @@ def count_nodes(
         listed = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         raise DataError(f"No rows are left to test ({listed}).")
     unseen = {name: int(used[field].sum()) for field, name in factors.items()}
-    parent = parent_places(list(places))
     sums = _node_sums(used, [key for key in terms if key not in (*factors, "records")], parent)
     if outcome.cluster:
         sums |= _cluster_sums(used, parent)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stattree.analysis.engines.counting import count_nodes, deciding_variables
+from stattree.analysis.engines.counting import Counts, count_nodes, deciding_variables
 from stattree.analysis.judging import Placed, unseen_levels, unseen_note
 from stattree.analysis.nodes.of_tree import blank_rows, blank_variables
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import read_rows, reconcile
-from stattree.analysis.nodes.result import Reconciliation
+from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.nodes.sums import Sums
 from stattree.data.evaluation import compute, find_column
 from stattree.data.reading_log import Layout, ReadingLog
@@ -48,11 +49,23 @@ def count_side(
         return Side(data, placed.sums, reconcile(data, names, left_out), unseen_levels(placed))
     _check_types(data, tree)
     counts = count_nodes(data, tree, outcome, blank_variables(tree, frame) if grew_tree else ())
-    account = Reconciliation(
-        counts.rows_read, counts.rows_read - sum(counts.left_out.values()), counts.left_out
-    )
     notes = (unseen_note(name, count) for name, count in counts.unseen.items() if count)
-    return Side(data, counts.sums, as_read_from(data, account, names), tuple(notes))
+    return Side(data, counts.sums, account_of(data, counts, names), tuple(notes))
+
+
+def account_of(table: Warehouse, counts: Counts, names: Iterable[str]) -> Reconciliation:
+    used = counts.rows_read - sum(counts.left_out.values())
+    return as_read_from(table, Reconciliation(counts.rows_read, used, counts.left_out), names)
+
+
+def engine_notes(result: Segments, *sources: Any) -> list[str]:
+    tables = [source for source in sources if isinstance(source, Warehouse)]
+    notes = [note for table in tables for note in table.notes]
+    notes.append(f"The rows were counted in {' and '.join(sorted({t.label for t in tables}))}.")
+    absent = [name for name in ("median", "largest_share") if name not in result.table]
+    if result.outcome.kind == "amount" and absent:
+        notes.append(f"The table leaves out {' and '.join(absent)}, which cannot come from sums.")
+    return notes
 
 
 def as_read_from(table: Warehouse, account: Reconciliation, names: Iterable[str]) -> Reconciliation:

@@ -4,18 +4,23 @@ A sample could miss the one negative exposure, or the only row with two claims. 
 sorts all rows into kinds that the checks cannot tell apart, and gives one example of each.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from stattree.analysis.nodes.inference import infer_outcome, name_roles
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import RefusedRows, checked_columns
+from stattree.data.formula import response_parts
 from stattree.data.limits import MAX_LEVELS
-from stattree.data.syntax import Column, Expression, columns_of, deparse
-from stattree.errors import DataError
+from stattree.data.read import as_frame
+from stattree.data.syntax import Call, Column, Expression, columns_of, deparse
+from stattree.errors import DataError, StattreeError
 from stattree.interop.warehouse import Warehouse
 
 _LARGEST_TOLD_APART = 100
@@ -43,7 +48,53 @@ class Survey:
             raise DataError(f"{refusal.problem} in {count:,} row(s).{refusal.advice}") from None
 
 
-def survey(
+def find_roles(
+    data: Any, given: Mapping[str, Any]
+) -> tuple[pd.DataFrame | Warehouse, dict[str, Expression]]:
+    if not isinstance(data, Warehouse):
+        return name_roles(as_frame(data), given)
+    for role, name in given.items():
+        if not isinstance(name, str | None):
+            raise StattreeError(f"With data in {data.label}, {role} must be a column's name.")
+    return data, name_roles(data.empty, given)[1]
+
+
+def find_outcome(
+    table: pd.DataFrame | Warehouse,
+    target: Expression,
+    roles: Mapping[str, Expression],
+    *,
+    kind: str | None,
+    event: Any,
+    offsets: Sequence[Expression],
+    method: str | None = None,
+    fitted_weights: str | None = None,
+) -> tuple[Outcome, pd.DataFrame]:
+    """The outcome, and the rows from which it was inferred."""
+    infer = partial(infer_outcome, kind=kind, event=event, offsets=offsets, method=method)
+    if isinstance(table, pd.DataFrame):
+        return infer(table, target, roles), table
+    *others, value = response_parts(target)
+    others += [Column(name) for offset in offsets for name in columns_of(offset)]
+    others += [part for role, part in roles.items() if role != "cluster"]
+    if table.value(value).kind == "numeric":
+        others += [Call("-", (value, offset)) for offset in offsets if method != "poisson"]
+    has_classes = event is not None or method == "class"
+    found = _survey(
+        table,
+        value,
+        others,
+        roles.get("cluster"),
+        has_classes=has_classes or (kind == "binary" and not others),
+        class_weights=fitted_weights,
+    )
+    evidence = found.miniature()
+    outcome = infer(evidence, target, roles)
+    found.check(outcome)
+    return outcome, evidence
+
+
+def _survey(
     table: Warehouse,
     value: Expression,
     others: Iterable[Expression],
@@ -100,4 +151,4 @@ def check_table(table: Warehouse, outcome: Outcome) -> None:
     roles = (outcome.exposure, outcome.expected, outcome.weights, outcome.trials)
     others = [Column(name) for role in roles if role for name in columns_of(role)]
     value, has_classes = outcome.response or outcome.value, outcome.response is not None
-    survey(table, value, others, outcome.cluster, has_classes=has_classes).check(outcome)
+    _survey(table, value, others, outcome.cluster, has_classes=has_classes).check(outcome)

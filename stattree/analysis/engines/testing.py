@@ -14,14 +14,14 @@ from stattree.analysis.engines.sides import (
     Side,
     as_read_from,
     count_side,
+    engine_notes,
     routing_columns,
     shared_clusters,
 )
-from stattree.analysis.engines.survey import check_table, survey
+from stattree.analysis.engines.survey import check_table, find_outcome, find_roles
 from stattree.analysis.engines.wording import settled_rules
 from stattree.analysis.judging import Placed, Source, on_holdout, without_true_holdout
 from stattree.analysis.nodes.figures import tree_labels
-from stattree.analysis.nodes.inference import infer_outcome, name_roles
 from stattree.analysis.nodes.of_tree import inherit_weights, tree_target
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.result import Adjustment, Holdout, Segments
@@ -29,9 +29,9 @@ from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.sums import Sums, parent_places
 from stattree.analysis.nodes.table import Options, Verdicts, node_table
 from stattree.analysis.search.verdicts import MOST_CELLS, search_verdicts
-from stattree.data.formula import Formula, response_parts
+from stattree.data.formula import Formula
 from stattree.data.read import as_frame
-from stattree.data.syntax import Call, Column, Expression, columns_of
+from stattree.data.syntax import Column, columns_of
 from stattree.errors import DataError, StattreeError
 from stattree.interop.warehouse import Warehouse
 from stattree.stats import arguments
@@ -39,7 +39,6 @@ from stattree.tree.model import Tree
 
 MOST_SAMPLE_ROWS = 5_000_000
 _ROWS_FOR_WORDING = 50_000
-Table = pd.DataFrame | Warehouse
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,17 @@ class Request:
     options: Options
     in_memory: Callable[..., Segments]
 
+    @property
+    def asked(self) -> dict[str, Any]:
+        return {"kind": self.kind, "event": self.event}
+
 
 def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Request) -> Segments:
     """Grow on a sample, or on rows in memory, and let the engine count the holdout."""
-    table, roles = _name_roles(data, request.given)
-    outcome = _infer(table, formula.response, formula.offsets, None, roles, request)[0]
+    table, roles = find_roles(data, request.given)
+    outcome = find_outcome(
+        table, formula.response, roles, offsets=formula.offsets, **request.asked
+    )[0]
     has_second = holdout is not None and not isinstance(holdout, numbers.Real)
     sample = table
     if isinstance(table, Warehouse):
@@ -90,13 +95,13 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
             account = replace(account, rows_read=table.size, left_out=undrawn | account.left_out)
             training = replace(training, account=as_read_from(table, account, account.types))
             result = _on_second_table(tree, outcome, training, holdout, request.options, "segment")
+            result = replace(result, notes=(f"The tree was grown on {grown_on}.", *result.notes))
         else:
             result = _on_the_rest(tree, outcome, training, table, share, grown_on, request.options)
-        result = replace(result, notes=(f"The tree was grown on {grown_on}.", *result.notes))
     return replace(
         result,
         warnings=(*found.warnings, *result.warnings),
-        notes=(*found.notes, *result.notes, *_engine_notes(result, table, holdout)),
+        notes=(*found.notes, *result.notes, *engine_notes(result, table, holdout)),
         grown=found.grown,
         growth=found.growth,
     )
@@ -104,12 +109,20 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
 
 def node_tests_in_engine(tree: Tree, data: Any, holdout: Any, request: Request) -> Segments:
     """Count the training rows, the holdout or both in the engine."""
-    table, roles = _name_roles(data, request.given)
+    table, roles = find_roles(data, request.given)
     frame = table.empty if isinstance(table, Warehouse) else table
     tree, options = tree.for_data(frame), request.options
     target, offsets, method = tree_target(tree, roles.pop("response", None))
     fitted_weights = tree.weights if tree.weights in frame and "weights" not in roles else None
-    outcome, evidence = _infer(table, target, offsets, method, roles, request, fitted_weights)
+    outcome, evidence = find_outcome(
+        table,
+        target,
+        roles,
+        offsets=offsets,
+        method=method,
+        fitted_weights=fitted_weights,
+        **request.asked,
+    )
     inferred, (outcome, notes) = outcome, inherit_weights(outcome, tree, evidence)
     if isinstance(table, Warehouse) and outcome != inferred:
         check_table(table, outcome)
@@ -117,9 +130,7 @@ def node_tests_in_engine(tree: Tree, data: Any, holdout: Any, request: Request) 
     if holdout is not None and not isinstance(holdout, numbers.Real):
         training = count_side(table, tree, outcome, grew_tree=True)
         result = _on_second_table(tree, outcome, training, holdout, options, "node_tests")
-        return replace(
-            result, notes=(*notes, *result.notes, *_engine_notes(result, table, holdout))
-        )
+        return replace(result, notes=(*notes, *result.notes, *engine_notes(result, table, holdout)))
     assert isinstance(table, Warehouse)
     if table.size * len(tree.predictors) <= MOST_CELLS:
         needed = [name for part in tree.predictors for name in columns_of(part.expression)]
@@ -141,49 +152,7 @@ def node_tests_in_engine(tree: Tree, data: Any, holdout: Any, request: Request) 
     figures = node_table(outcome, tree_labels(rules.exact), side.sums, verdicts, options)
     parts = (figures, tree, outcome, options, adjustment, side.account)
     result = Segments(*parts, "node_tests", rules.short, rules.edges)
-    return replace(result, notes=(*notes, *side.notes, *_engine_notes(result, table)))
-
-
-def _name_roles(data: Any, given: Mapping[str, Any]) -> tuple[Table, dict[str, Expression]]:
-    if not isinstance(data, Warehouse):
-        return name_roles(as_frame(data), given)
-    for role, name in given.items():
-        if not isinstance(name, str | None):
-            raise StattreeError(f"With data in {data.label}, {role} must be a column's name.")
-    return data, name_roles(data.empty, given)[1]
-
-
-def _infer(
-    table: Table,
-    target: Expression,
-    offsets: Sequence[Expression],
-    method: str | None,
-    roles: Mapping[str, Expression],
-    request: Request,
-    fitted_weights: str | None = None,
-) -> tuple[Outcome, pd.DataFrame]:
-    """The outcome, and the rows from which it was inferred."""
-    keywords = {"kind": request.kind, "event": request.event, "offsets": offsets, "method": method}
-    if isinstance(table, pd.DataFrame):
-        return infer_outcome(table, target, roles, **keywords), table
-    *others, value = response_parts(target)
-    others += [Column(name) for offset in offsets for name in columns_of(offset)]
-    others += [part for role, part in roles.items() if role != "cluster"]
-    if table.value(value).kind == "numeric":
-        others += [Call("-", (value, offset)) for offset in offsets if method != "poisson"]
-    has_classes = request.event is not None or method == "class"
-    found = survey(
-        table,
-        value,
-        others,
-        roles.get("cluster"),
-        has_classes=has_classes or (request.kind == "binary" and not others),
-        class_weights=fitted_weights,
-    )
-    evidence = found.miniature()
-    outcome = infer_outcome(evidence, target, roles, **keywords)
-    found.check(outcome)
-    return outcome, evidence
+    return replace(result, notes=(*notes, *side.notes, *engine_notes(result, table)))
 
 
 def _share(table: Warehouse, outcome: Outcome, holdout: Any, has_second: bool) -> float:
@@ -277,13 +246,3 @@ def _bound(
     column = Placed(tree, known, rows, rows.positions).column
     parent = parent_places([node.number for node in tree.nodes])
     return search_verdicts(tree, column, rows, sums, parent, options, "the rows stay in the engine")
-
-
-def _engine_notes(result: Segments, *sources: Any) -> list[str]:
-    tables = [source for source in sources if isinstance(source, Warehouse)]
-    notes = [note for table in tables for note in table.notes]
-    notes.append(f"The rows were counted in {' and '.join({t.label: 0 for t in tables})}.")
-    absent = [name for name in ("median", "largest_share") if name not in result.table]
-    if result.outcome.kind == "amount" and absent:
-        notes.append(f"The table leaves out {' and '.join(absent)}, which cannot come from sums.")
-    return notes
