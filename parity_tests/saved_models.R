@@ -50,7 +50,7 @@ random_model <- function(seed) {
   call <- call("rpart", reformulate(c(terms, offset), str2lang(response))[], data = quote(d), method = method)
   attributes(call[[2]]) <- NULL
   options <- list(
-    cp = c(0, 0.002, 0.05, 0.9), minsplit = c(6, 40), minbucket = c(2, 10), maxdepth = 1:5,
+    cp = c(0, 0.002, 0.05, 0.9, -1), minsplit = c(6, 40), minbucket = c(2, 10), maxdepth = 1:5,
     maxcompete = c(0, 2, 9), maxsurrogate = 0:2, usesurrogate = c(0, 1), surrogatestyle = 1,
     xval = c(0, 3)
   )

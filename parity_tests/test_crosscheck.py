@@ -81,7 +81,7 @@ def test_random_models_check_out(r, tmp_path, first):
             "any",
         ),
         (
-            "caret::train(d[1:5], d$lapse, method = 'rpart', trControl = once, tuneGrid = grid)",
+            "caret::train(d[1:5], d$lapse, 'rpart', trControl = once, tuneGrid = grid)",
             "any",
         ),
     ],

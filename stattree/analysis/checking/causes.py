@@ -182,7 +182,9 @@ def changed_column(counter: Counter, recount: Recount, refit: Tree) -> Cause:
         # A wrong primary split takes its surrogates' agreements with it.
         suspects = [s for s in suspects if s not in tree.by_number[first].surrogates]
     variables = list(dict.fromkeys(split.variable for split in suspects))
-    for variable in variables[:3]:
+    # A surrogate may have sent the wrong rows here, though its own score came out the same.
+    senders = tree.by_number[first // 2].surrogates if first > 1 else ()
+    for variable in (*variables[:3], *(split.variable for split in senders)):
         if change := _undo(counter, recount, refit, variable):
             return Cause(
                 "changed column", f"The column {tree.predictors[variable].name!r} {change}."
@@ -200,7 +202,8 @@ def _undo(counter: Counter, recount: Recount, refit: Tree, variable: int) -> str
         columns[variable] = column
         trial = Counter(tree, replace(counter.frame, columns=tuple(columns)), counter.problem)
         wrong = trial.count(source_of(tree).hides_cost).wrong_splits
-        return all(split.variable != variable for _, split in wrong)
+        is_better = len(wrong) < len(recount.wrong_splits)
+        return is_better and all(split.variable != variable for _, split in wrong)
 
     if levels := tree.predictors[variable].levels:
         pairs = combinations(range(len(levels)), 2)
