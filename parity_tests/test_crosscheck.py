@@ -77,7 +77,7 @@ def test_random_models_check_out(r, tmp_path, first):
         ("fit <- rpart(f, d); fit$where <- fit$y <- NULL; fit", None),
         ("caret::train(f, d, method = 'rpart', trControl = once, tuneGrid = grid)", "any"),
         (
-            "caret::train(cost ~ region + w, d, method = 'rpart1SE', weights = w, trControl = once)",
+            "caret::train(cost ~ region, d, method='rpart1SE', weights = w, trControl = once)",
             "any",
         ),
         (

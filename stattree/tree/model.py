@@ -130,9 +130,11 @@ class Tree:
 
     def for_data(self, data: Any) -> "Tree":
         """The tree in the data's column names, where R had rewritten `my col` as `my.col`."""
-        from stattree.tree.names import in_names_of
+        from stattree.tree.names import by_position, in_names_of
 
-        return in_names_of(self, as_frame(data)) if self.origin == "R" else self
+        if self.origin == "stattree":
+            return self
+        return (in_names_of if self.origin == "R" else by_position)(self, as_frame(data))
 
     def locate(self, data: Any = None, unseen: Literal["error", "code"] = "error") -> NDArray[Any]:
         """Each row's position in `nodes`. Without data, where the rows went in fitting.

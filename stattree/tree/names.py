@@ -1,4 +1,4 @@
-"""Matching the names in an R model to columns whose names R's `read.csv` had rewritten."""
+"""Matching a foreign model's names to the data's, such as those that R's `read.csv` rewrote."""
 
 import re
 from collections import Counter
@@ -98,3 +98,12 @@ def in_names_of(tree: Tree, frame: pd.DataFrame) -> Tree:
         ),
         weights=tree.weights and names.get(tree.weights, tree.weights),
     )
+
+
+def by_position(tree: Tree, frame: pd.DataFrame) -> Tree:
+    """A tree fitted on an array calls its columns x0, x1, ..., where pandas has 0, 1, ..."""
+    if not frame.columns.equals(pd.RangeIndex(frame.shape[1])):
+        return tree
+    names = {f"x{place}": str(place) for place in range(frame.shape[1])}
+    moved = (replace(p, expression=renamed(p.expression, names)) for p in tree.predictors)
+    return replace(tree, predictors=tuple(moved))

@@ -95,3 +95,11 @@ def test_a_truncated_or_absent_file_is_refused(tmp_path):
     (tmp_path / "tree.json").write_bytes(VERSION_1.read_bytes()[:500])
     with pytest.raises(ModelError, match="damaged"):
         st.load_tree(tmp_path / "tree.json")
+
+
+def test_a_loaded_array_model_reads_numbered_columns(tmp_path):
+    data = table()
+    array = data[["count", "time"]].to_numpy()
+    model = DecisionTreeClassifier(max_depth=3, random_state=1).fit(array, data["flag"])
+    tree = st.load_tree(st.from_sklearn(model).save(tmp_path / "tree.json"))
+    assert tree.predict(pd.DataFrame(array), "class").tolist() == model.predict(array).tolist()
