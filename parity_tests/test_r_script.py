@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import stattree as st
+from stattree.cli import main
 
 pytestmark = pytest.mark.live_r
 
@@ -112,6 +113,29 @@ def test_a_wrong_figure_is_caught():
     assert "disagrees on 1 of" in str(checked)
     with pytest.raises(st.StattreeError, match="not the data table"):
         result.verify_with_r(CLAIMS.iloc[1:])
+
+
+def test_a_few_large_claims_in_a_small_segment():
+    paid = PAID.assign(amount=PAID["amount"].mask(PAID["driver_age"] > 72, 1.0))
+    paid.loc[paid.index[paid["driver_age"] > 72][:2], "amount"] = 1e6
+    check(st.rule_tests("driver_age > 72", paid, response="amount"), paid, with_tree=False)
+
+
+def test_the_command_line_puts_the_comparison_into_the_report(r, tmp_path):
+    data, model, report = (str(tmp_path / name) for name in ("d.rds", "m.rds", "report.md"))
+    versions = r.varying(
+        """
+        library(survival)
+        saveRDS(rpart::stagec, data)
+        saveRDS(rpart::rpart(Surv(pgtime, pgstat) ~ ., rpart::stagec), model)
+        paste("R", getRversion(), "with rpart", packageVersion("rpart"))
+        """,
+        data=data,
+        model=model,
+    )
+    assert main(["report", data, "--model", model, "--verify-with-r", "--out", report]) == 0
+    written = (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert f"{versions[0]} repeated the tree and the classic tests, and agrees" in written
 
 
 @pytest.fixture

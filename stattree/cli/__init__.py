@@ -1,5 +1,7 @@
 """The command line: options in, calls out."""
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -13,11 +15,20 @@ OWN_FAULT = 70
 INTERRUPTED = 130
 
 
+def _collect_garbage_rarely() -> None:
+    """Walking the libraries' objects as they load, and again at exit, is much of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _collect_garbage_rarely()
     console.accept_any_text()
     try:
-        options = make_parser().parse_args(sys.argv[1:] if arguments is None else arguments)
+        options = make_parser().parse_args(arguments)
         with warnings.catch_warnings():
             warnings.showwarning = console.show_warning
             from stattree.cli import commands

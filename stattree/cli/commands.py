@@ -49,7 +49,7 @@ def report(options: Namespace) -> int:
 
 def crosscheck(options: Namespace) -> int:
     _check_outputs(options, options.model, options.data)
-    keywords = flags.given(options, flags.R_FIT, flags.READING)
+    keywords = flags.given(options, flags.R_FIT, flags.ALPHA, flags.SEARCH, flags.READING)
     result = st.crosscheck(options.model, options.data, name=options.name, **keywords)
     _deliver(result, options)
     return int(not result.agrees)

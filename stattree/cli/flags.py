@@ -121,7 +121,10 @@ RPART: Flags = {
     "cost": _flag("X,X", "the predictors' costs, in order or as age=2,region=5", numbers),
     **CONTROLS,
 }
-R_FIT: Flags = {"seed": _flag("N", "R's set.seed before the fit, to check xerror too", int)}
+R_FIT: Flags = {
+    "seed": _flag("N", "R's set.seed before the fit, to check xerror too", int),
+    "weights": _flag("COLUMN", "the fit's weights, if the model does not name them"),
+}
 RIVALS: Flags = {
     "models": _names("NAME", "of tree, logistic, svm, forest and boosting; glm for amounts"),
     "folds": _flag("N", "cross-validate, in place of one holdout", int),

@@ -102,11 +102,12 @@ def _fit(parser: argparse.ArgumentParser) -> None:
 
 def _crosscheck(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [options]"
-    parser.add_argument("model", metavar="MODEL", help="an .rds or .RData file")
+    parser.add_argument("model", metavar="MODEL", help="an .rds, .RData or .json file")
     parser.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA} (default: in MODEL)")
     parser.add_argument("--name", help=_NAME)
     _add_report(parser)
     flags.add(parser, "the fit in R", flags.R_FIT)
+    flags.add(parser, "tests of its nodes", flags.ALPHA | flags.SEARCH)
     flags.add(parser, "reading", flags.READING)
 
 

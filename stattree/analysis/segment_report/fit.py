@@ -65,8 +65,7 @@ def _prediction(terms: Terms) -> tuple[str, str]:
 
 
 def lift(terms: Terms) -> list[Block]:
-    leaves = ranked_leaves(terms)
-    if not terms.has_tree or len(leaves) < 2:
+    if not terms.has_tree or len(leaves := ranked_leaves(terms)) < 2:
         return []
     # A share of a total means nothing where amounts of both signs cancel.
     has_gains = terms.result.outcome.family != "normal" and bool(terms.root.estimate > 0)

@@ -37,8 +37,9 @@ class Terms:
     def nodes(self) -> pd.DataFrame:
         """The table, with each node's `segment` (its short rule) and `edge` (its last step)."""
         table, result = self.result.table, self.result
-        segment = table["node"].map(result.short_rules).fillna(table["rule"])
-        edge = table["node"].map(result.edge_labels).fillna(segment)
+        numbers = table["node"].tolist()
+        segment = list(map(result.short_rules.get, numbers, table["rule"]))
+        edge = list(map(result.edge_labels.get, numbers, segment))
         return table.assign(segment=segment, edge=edge).reset_index(drop=True)
 
     @cached_property
@@ -116,6 +117,8 @@ class Terms:
     def digits(self) -> int | None:
         """Decimals that give the typical estimate three significant digits (two, for a percent)."""
         typical = self.nodes["estimate"].abs().median()
+        if self.result.outcome.family != "normal":
+            typical = min(typical, self.root.estimate) or self.root.estimate
         if self.kind == "ratio" or not 0 < typical < math.inf:
             return None
         magnitude = math.floor(math.log10(typical))

@@ -155,6 +155,15 @@ robust_test <- function(rows, inside, family, kind, power, weighted, exact) {
   unknown <- if (kind == "amount") 1 else max(1 - independent / variance, 0)
   df <- min(df, 1 / max(sizes / base^2) / unknown^2)
   z <- sign(-diff(means)) * sqrt(max(ratio, 0) * sum(1 / base) / variance)
+  if (kind == "amount" && family$family != "gaussian") {
+    # However large they are, k amounts all land in a small side with probability share^k.
+    high <- 2 - isTRUE(z > 0)
+    k <- (sides(y)^2 / sides(y^2))[high]
+    share <- base[high] / sum(base)
+    if (isTRUE(share <= 0.5 && k <= sum(side == high) / 2)) {
+      z <- sign(z) * min(abs(z), -qnorm(k * log(share) - log(2), log.p = TRUE))
+    }
+  }
   if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA))
   # With few events, twice the smaller tail of poisson.test, which here takes fractions too.
   counts <- if (family$family == "binomial" && sum(y) > sum(e) / 2) base - sides(y) else sides(y)

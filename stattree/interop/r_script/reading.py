@@ -58,7 +58,8 @@ def reading_code(name: str, source: Source) -> str:
     log = source.log if source.is_a_file else ReadingLog()
     position = 1 if name == "data" else 2
     if log.source and log.source != "standard input":
-        fallback = text(log.source.removesuffix(f", sheet {log.layout.sheet}"))
+        part = "sheet" if log.layout.format == "excel" else "data frame"
+        fallback = text(log.source.removesuffix(f", {part} {log.layout.sheet}"))
     else:
         form = "file" if log.source else "as a CSV file"
         fallback = f'stop("Give the {name} {form}, or define `{name}`.", call. = FALSE)'
