@@ -59,6 +59,12 @@ def severity(rng, data, risk):
     return {"y": 2000 * risk * _claim_sizes(rng, len(data)), "truth": 2000 * risk}
 
 
+def unequal_tails(rng, data, risk):
+    """Equal means from different shapes, which shuffling does not allow for."""
+    sizes = _claim_sizes(rng, len(data), np.where(data["years"] < 3, 0.6, 1.4))
+    return {"y": 2000 * risk * sizes, "truth": 2000 * risk}
+
+
 def average_severity(rng, data, risk):
     claims = 1 + rng.poisson(0.3 * data["years"])
     totals = np.add.reduceat(_claim_sizes(rng, claims.sum()), claims.cumsum() - claims)
@@ -204,6 +210,7 @@ SETTINGS = {
     ),
     "brokers": _further("40 unequal clusters, counts", clustered("counts"), 2, 1000, brokers),
     "large": _further("82,000 rows, so the bound", yes_no(0.05), 1.2, 82_000),
+    "tails": _further("sigma 0.6 or 1.4 by a predictor", unequal_tails, 2),
     "default-rpart": _tree_setting("rpart's defaults", rpart_tree()),
     "deep-rpart": _tree_setting("rpart with cp 0.001", rpart_tree(cp=0.001)),
     "priors": _tree_setting("equal priors", rpart_tree(parms={"prior": [0.5, 0.5]}, maxdepth=4)),

@@ -16,7 +16,12 @@ from stattree.analysis.nodes.result import Segments
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.table import Options, Verdicts
 from stattree.analysis.search.growth import plan_growth
-from stattree.analysis.search.screening import identifier_reason, idle_factors, leak_warnings
+from stattree.analysis.search.screening import (
+    identifier_reason,
+    idle_factors,
+    leak_warnings,
+    void_warnings,
+)
 from stattree.cart.folds import DEFAULT_SEED
 from stattree.data.evaluation import find_column
 from stattree.data.formula import Formula, parse_formula
@@ -126,7 +131,11 @@ def segment(
             if len(grown.nodes) > 1
             else f"The rows cannot be split with {settings}, so there are no segments."
         )
-    warnings = (*leak_warnings(frame.predictors, frame.columns, rows), *result.warnings)
+    leaks = leak_warnings(frame.predictors, frame.columns, rows)
+    warnings = (
+        *(leaks or void_warnings(placed.tree, placed.sums, placed.parent)),
+        *result.warnings,
+    )
     return replace(
         result, warnings=warnings, notes=(*notes, *result.notes), grown=grown, growth=growth
     )

@@ -111,6 +111,12 @@ def test_warns_of_a_predictor_that_gives_the_outcome_away():
     assert not st.segment("claims ~ driver_age + expected", data, exposure="exposure").warnings
 
 
+def test_warns_of_a_predictor_that_rules_the_event_out():
+    data, rng = book(3000)
+    data["died"] = (data["lapse"] == 0) & (rng.random(3000) < 0.4)
+    assert st.segment("lapse ~ .", data).warnings[0].startswith("A split on died sets apart")
+
+
 @pytest.mark.parametrize("cells", [verdicts.MOST_CELLS, 0])
 def test_grouped_rows_give_the_table_of_the_expanded_rows(cells, monkeypatch):
     monkeypatch.setattr(verdicts, "MOST_CELLS", cells)

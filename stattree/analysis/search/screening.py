@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from stattree.analysis.nodes.rows import Rows
+from stattree.analysis.nodes.sums import Places, Sums
 from stattree.data.predictors import Predictor
 from stattree.data.syntax import Column, Expression, columns_of, r_source
 from stattree.data.vectors import from_series
 from stattree.stats.intervals import Floats
+from stattree.tree.model import Tree
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(uu)?id$|^id[^a-z]|(policy|pol|customer|client|claim|member|user)id$)"
@@ -28,6 +30,7 @@ _MANY_LEVELS = 50
 _LEAST_IDENTIFIERS = 20
 _ROWS_TO_SCREEN = 20_000
 _GIVEAWAY = 0.9
+_EVENTS_IN_VOID = 100
 _CROWDING_LEVELS = 30
 # Keeping a factor for its outcomes is a search of its own, so it must hardly ever happen by chance.
 _LEVELS_ALPHA = 0.001
@@ -123,6 +126,20 @@ def leak_warnings(
         f"{' and '.join(names)} {verb} the outcome {rows.outcome.name} away almost entirely. "
         f"If {it} known only once the outcome is, these segments mean nothing: "
         f"add `{removal}` to the formula."
+    ]
+
+
+def void_warnings(tree: Tree, sums: Sums, parent: Places) -> list[str]:
+    """A warning if a split walls off many rows without one event, as a partial leak does."""
+    events, base = sums["events"], sums["base"]
+    is_void = (events == 0) & (events[parent] * base / base[parent] >= _EVENTS_IN_VOID)
+    splits = [tree.nodes[place].primary for place in parent[is_void]]
+    names = list(dict.fromkeys(tree.predictors[split.variable].name for split in splits if split))
+    if not names:
+        return []
+    return [
+        f"A split on {' or '.join(names)} sets apart many rows without a single event. Check that "
+        "its values are known beforehand, and are not recorded when the outcome is."
     ]
 
 
