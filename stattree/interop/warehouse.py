@@ -15,6 +15,7 @@ import pandas as pd
 
 from stattree.data.evaluation import compute, find_column
 from stattree.data.read import as_frame
+from stattree.data.reading_log import reading_log
 from stattree.data.syntax import Column, Expression, columns_of
 from stattree.errors import DataError, import_extra
 from stattree.interop.parquet_sets import is_parquet_set, parquet_files
@@ -92,6 +93,13 @@ class Warehouse(ABC):
     def is_missing(self, expression: Expression) -> str:
         return self.text(self.engine.is_missing(self.value(expression)))
 
+    def fingerprint(self, names: Sequence[str]) -> int:
+        """A number that changes when the rows do. Files that were listed are taken to stay."""
+        if self.source:
+            return 0
+        hashed = f"CAST(1e6 * {self.uniform(list(map(self.column, names)), 0)} AS BIGINT)"
+        return int(self.query(f"SELECT SUM({hashed}) FROM {self.view}").to_numpy().item())
+
     def count_among(self, name: str, labels: Sequence[str]) -> int:
         """How many of a column's values have one of these labels."""
         text, column = self.text(self.engine.text(json.dumps(labels))), self.column(name)
@@ -139,7 +147,7 @@ class DuckDB(Warehouse):
         mine, theirs = (side.table.project(side.column(name)) for side in (self, other))
         try:
             return len(mine.intersect(theirs).distinct())
-        except duckdb.ConnectionException:
+        except duckdb.Error:
             return None
 
 
@@ -223,10 +231,21 @@ def open_tables(data: Any, holdout: Any) -> Iterator[tuple[Any, Any]]:
     if not paths:
         yield tables[0], tables[1]
         return
+    _refuse_overlap(sources, {place: files for place, files, _ in paths})
     with _embedded() as connection:
         for place, files, others in paths:
             tables[place] = _read_parquet(connection, os.fspath(sources[place]), files, others)
         yield tables[0], tables[1]
+
+
+def _refuse_overlap(sources: Sequence[Any], files: dict[int, list[str]]) -> None:
+    sides = []
+    for place, source in enumerate(sources):
+        path = reading_log(source).source if isinstance(source, pd.DataFrame) else source
+        alone = [os.fspath(path)] if isinstance(path, str | os.PathLike) else []
+        sides.append(set(map(os.path.realpath, files.get(place, alone))))
+    if shared := set.intersection(*sides):
+        raise DataError(f"{min(shared)} is part of both the data and the holdout.")
 
 
 @contextmanager

@@ -285,6 +285,11 @@ def test_other_refusals(duck, training, monkeypatch):
         st.segment("lapse ~ premuim", relation)
     with pytest.raises(st.StattreeError, match="has no rows"):
         st.segment("lapse ~ n", relation.limit(0))
+    with pytest.raises(st.StattreeError, match="other rows when it was read again"):
+        st.segment("y ~ x", duck.sql("SELECT random() AS x, range % 2 AS y FROM range(500)"))
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1000)
+    with pytest.raises(st.StattreeError, match="the training data itself"):
+        st.segment(f"cost ~ {RIGHT}", relation, holdout=relation)
     monkeypatch.setattr(testing, "MOST_SAMPLE_ROWS", 100)
     with pytest.raises(st.StattreeError, match="leaves 1,050 rows to grow"):
         st.segment("lapse ~ n", relation, holdout=0.3)

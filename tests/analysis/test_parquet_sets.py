@@ -89,6 +89,7 @@ def test_bad_input_gets_a_message(folder, tmp_path, capsys, monkeypatch):
     assert "holds no Parquet file" in refusal(tmp_path / "empty")
     assert "--sep does not apply" in refusal(folder, "--sep", ";")
     assert "without --method" in refusal(folder, "--method", "poisson")
+    assert "both the data and the holdout" in refusal(folder, "--holdout", folder / "use=private")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "duckdb", None)
         assert '"sql" extra' in refusal(folder)

@@ -10,7 +10,7 @@ from sqlglot import exp
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import NUMERIC_ROLES
 from stattree.analysis.nodes.sums import Places, Sums, parent_places, roll_up
-from stattree.data.syntax import Expression, deparse
+from stattree.data.syntax import Expression, columns_of, deparse
 from stattree.errors import DataError
 from stattree.interop.warehouse import Warehouse
 from stattree.stats.intervals import Floats
@@ -39,7 +39,17 @@ def deciding_variables(tree: Tree) -> list[int]:
 
 
 def routing_kinds(table: Warehouse, tree: Tree) -> dict[str, str]:
-    return table.kinds(*(tree.predictors[v].expression for v in deciding_variables(tree)))
+    """The type of each column that routing reads."""
+    predictors = [tree.predictors[variable] for variable in deciding_variables(tree)]
+    kinds = table.kinds(*(predictor.expression for predictor in predictors))
+    # Only its values tell whether a timestamp column holds dates, and the fit has seen them.
+    for predictor in predictors:
+        for name, kind in zip(
+            columns_of(predictor.expression), predictor.column_kinds, strict=False
+        ):
+            if (kinds[name], kind) == ("date", "datetime"):
+                kinds[name] = kind
+    return kinds
 
 
 def by_node(table: Warehouse, tree: Tree, answers: Mapping[int, object]) -> str:
@@ -110,11 +120,6 @@ def count_places(
 
 def without(total: Sums, part: Sums) -> Sums:
     """The sums of the rows that are not in `part`. Whole clusters subtract as rows do."""
-    if (total["n"] < part["n"]).any():
-        raise DataError(
-            "The table gave other rows when it was read again. If it comes from a random sample "
-            "or a LIMIT, or is being written to, save it first and use the copy."
-        )
     rest = {key: total[key] - part[key] for key in total if key != "largest"}
     return {
         key: np.where((rest["n"] == 0) | (abs(left) <= _ROUNDING * abs(total[key])), 0.0, left)
@@ -195,7 +200,8 @@ def _cluster_sums(used: pd.DataFrame, parent: Places) -> Sums:
     """Each product is bilinear in the places where rows rest, so it rolls up on both axes."""
     used, pairs = used.fillna(0), used["other"].notna().to_numpy()
     mine, theirs = (used[key].to_numpy(np.int64) for key in ("place", "other"))
-    everyone, sums = np.arange(len(parent)), {}
+    everyone = np.arange(len(parent))
+    sums: Sums = {}
 
     def rolled(own: Floats, forward: Floats, backward: Floats) -> Floats:
         grid = np.zeros((len(parent), len(parent)))

@@ -96,14 +96,14 @@ def _check_types(table: Warehouse, tree: Tree) -> None:
 
 def shared_clusters(sides: Sequence[Side], name: str) -> int | None:
     """How many clusters two sides have in common, or None if that cannot be told."""
-    table, *others = [side.data for side in sides if isinstance(side.data, Warehouse)] or [None]
+    tables = [side.data for side in sides if isinstance(side.data, Warehouse)]
     frames = [side.data for side in sides if isinstance(side.data, pd.DataFrame)]
-    if table is None:
+    if not tables:
         first, second = (find_column(frame, name) for frame in frames)
         return int(first.dropna().drop_duplicates().isin(second).sum())
-    if others:
-        return table.shared_values(others[0], name)
+    if not frames:
+        return tables[0].shared_values(tables[1], name)
     labels = find_column(frames[0], name).dropna().drop_duplicates()
     if labels.dtype.kind == "f" and not np.any(labels % 1):
         labels = labels.astype(np.int64)
-    return table.count_among(name, [str(label) for label in labels.tolist()])
+    return tables[0].count_among(name, [str(label) for label in labels.tolist()])

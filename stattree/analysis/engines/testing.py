@@ -65,11 +65,12 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
     has_second = holdout is not None and not isinstance(holdout, numbers.Real)
     sample = table
     if isinstance(table, Warehouse):
-        others = (name for name in table.empty if Column(name) not in roles.values())
+        others = (name for name in table.empty.columns if Column(name) not in roles.values())
         parts = (*formula.expand(others), *map(Column, (*formula.columns, *outcome.columns)))
         used = table.kinds(*parts)
         share = _share(table, outcome, holdout, has_second)
-        names = [name for name in table.empty if name in used]
+        names = [name for name in table.empty.columns if name in used]
+        before = table.fingerprint(names)
         sample = draw_sample(table, names, outcome, share, request.options.seed)
     assert isinstance(sample, pd.DataFrame)
     try:
@@ -91,6 +92,9 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
             f"({training.sums['n'][0]:,.0f} rows, seed {request.options.seed})"
         )
         if has_second:
+            grown_on = grown_on if share < 1 else "all of the training data"
+            if share < 1 and isinstance(holdout, Warehouse) and holdout.size == table.size:
+                _refuse_same_rows(*(count_side(side, tree, outcome) for side in (table, holdout)))
             undrawn = {"not drawn for growing": table.size - len(sample)} if share < 1 else {}
             account = replace(account, rows_read=table.size, left_out=undrawn | account.left_out)
             training = replace(training, account=as_read_from(table, account, account.types))
@@ -98,6 +102,9 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
             result = replace(result, notes=(f"The tree was grown on {grown_on}.", *result.notes))
         else:
             result = _on_the_rest(tree, outcome, training, table, share, grown_on, request.options)
+            # The sample's sums were taken from the whole's, so both must be of one table.
+            if table.fingerprint(names) != before or result.reconciliation.rows_read != table.size:
+                raise _unstable()
     return replace(
         result,
         warnings=(*found.warnings, *result.warnings),
@@ -134,7 +141,7 @@ def node_tests_in_engine(tree: Tree, data: Any, holdout: Any, request: Request) 
     assert isinstance(table, Warehouse)
     if table.size * len(tree.predictors) <= MOST_CELLS:
         needed = [name for part in tree.predictors for name in columns_of(part.expression)]
-        names = [name for name in frame if name in (*needed, *evidence)]
+        names = [name for name in frame.columns if name in (*needed, *evidence)]
         rows = table.query(f"SELECT {', '.join(map(table.column, names))} FROM {table.view}")
         result = request.in_memory(rows, outcome=request.kind, event=request.event, holdout=holdout)
         account = as_read_from(table, result.reconciliation, result.reconciliation.types)
@@ -178,6 +185,8 @@ def _on_the_rest(
     options: Options,
 ) -> Segments:
     whole = count_side(table, tree, outcome)
+    if (whole.sums["n"] < sample.sums["n"]).any():
+        raise _unstable()
     sums = without(whole.sums, sample.sums)
     if sums["n"][0] == 0 or (outcome.cluster and sums["clusters"][0] < 3):
         raise DataError(f"The table is too small: growing on {grown_on} leaves too few to test.")
@@ -186,6 +195,13 @@ def _on_the_rest(
     account = replace(whole.account, excluded=sample.account.excluded)
     parts = (sums, sample.sums, options, account, Holdout(text, 1 - share))
     return replace(on_holdout(tree, outcome, rules, *parts, "segment"), notes=whole.notes)
+
+
+def _unstable() -> DataError:
+    return DataError(
+        "The table gave other rows when it was read again. If it comes from a random sample or a "
+        "LIMIT, or is being written to, save it first and use the copy."
+    )
 
 
 def _on_second_table(
@@ -199,8 +215,7 @@ def _on_second_table(
         held = count_side(holdout, tree, outcome)
     except StattreeError as error:
         raise type(error)(f"In the holdout: {error}") from None
-    if _are_same_rows(training, held):
-        raise DataError("The holdout is the training data itself. It must hold other rows.")
+    _refuse_same_rows(training, held)
     sides = (training, held)
     known = _known_rows(tree, sides, options.seed)
     tables = [side.data for side in sides if isinstance(side.data, Warehouse)]
@@ -211,20 +226,21 @@ def _on_second_table(
     shared = shared_clusters(sides, outcome.roles["cluster"]) if outcome.cluster else 0
     if shared == 0:
         return result
-    doubt = "its clusters cannot be compared with the training data's over two connections"
+    doubt = "its clusters cannot be compared with the training data's"
     if shared:
         doubt = f"{shared:,} of the holdout's clusters are also in the training data"
     verdicts, adjustment = _bound(tree, outcome, known, held.sums, options)
     return without_true_holdout(result, doubt, held.sums, training.sums, verdicts, adjustment)
 
 
-def _are_same_rows(training: Side, held: Side) -> bool:
+def _refuse_same_rows(training: Side, held: Side) -> None:
     """Two tables of one size that agree in every node, which a tree of one node cannot show."""
-    return (
+    if (
         len(held.sums["n"]) > 1
         and training.account.rows_read == held.account.rows_read
         and all(np.allclose(training.sums[k], held.sums[k], 1e-12, 0) for k in ("n", "actual"))
-    )
+    ):
+        raise DataError("The holdout is the training data itself. It must hold other rows.")
 
 
 def _known_rows(tree: Tree, sides: Sequence[Side], seed: int) -> pd.DataFrame:
