@@ -16,7 +16,7 @@ def _cells(text: str) -> list[str]:
 class _Names(argparse.Action):
     """Names with spaces or commas between them, after one flag or several."""
 
-    def __call__(self, parser: Any, given: argparse.Namespace, values: Any, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: Any, given: argparse.Namespace, values: Any, *_: Any) -> None:
         names = [name for value in values for name in _cells(value)]
         setattr(given, self.dest, [*getattr(given, self.dest, []), *names])
 

@@ -78,8 +78,8 @@ def test_noise_claims_nothing():
 def test_a_node_that_only_inherits_is_not_a_finding_of_its_own():
     text = words(credit.run())
     assert "For nodes 5 and 10, the last split is not significant" in text
-    assert "(node 2, 170 rows)" in text
-    assert "(node 10," not in text
+    assert "(node 2; 170 rows)" in text
+    assert "(node 10;" not in text
 
 
 def test_a_holdout_is_named_wherever_it_is_used():

@@ -193,6 +193,6 @@ def _mcnemar(test: Task, first: NDArray[np.bool_], other: NDArray[np.bool_]) -> 
         return 0.0
     if test.cluster is None:
         counts = count_pairs(first.astype(int), other.astype(int), (2, 2))
-        return math.sqrt(mcnemar_test(counts).statistic)
+        return math.sqrt(mcnemar_test(counts).statistic or 0.0)
     leads = np.bincount(test.cluster, first.astype(float) - other)
     return z_statistic(float(leads.sum()), math.sqrt(leads @ leads))

@@ -85,7 +85,7 @@ def _finding(terms: Terms, row: Any) -> str:
     is_ratio = 0 < row.ratio < math.inf and row.rest_estimate > 0
     times = f"{format_number(row.ratio, 'ratio')} times" if is_ratio else "against"
     text = (
-        f"{row.verdict.capitalize()} where {row.segment} ({name}, {counted(row.n, terms.unit)}): "
+        f"{row.verdict.capitalize()} where {row.segment} ({name}; {counted(row.n, terms.unit)}): "
         f"{terms.number(row.estimate)} ({terms.interval} {terms.limits(row)}), {times} the "
         f"{terms.number(row.rest_estimate)} of the rest; "
         f"adjusted {format_p(row.p_adjusted, row.p_floor)}."

@@ -37,9 +37,9 @@ class Terms:
     def nodes(self) -> pd.DataFrame:
         """The table, with each node's `segment` (its short rule) and `edge` (its last step)."""
         table, result = self.result.table, self.result
-        numbers = table["node"].tolist()
-        segment = list(map(result.short_rules.get, numbers, table["rule"]))
-        edge = list(map(result.edge_labels.get, numbers, segment))
+        rules = dict(zip(table["node"].tolist(), table["rule"], strict=True)) | result.short_rules
+        segment = [rules[number] for number in table["node"]]
+        edge = [result.edge_labels.get(number, rules[number]) for number in table["node"]]
         return table.assign(segment=segment, edge=edge).reset_index(drop=True)
 
     @cached_property

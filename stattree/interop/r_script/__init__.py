@@ -96,12 +96,12 @@ def _helpers(body: str) -> list[str]:
 
 def _rows(study: Study) -> Iterator[str]:
     parts = {role: r_source(part) for role, part in study.measure.parts.items()}
-    entries = {
+    entries: dict[str, str] = {
         "value": f"as.numeric({parts['value']})",
         "base": parts.get("expected", parts.get("exposure", "1")),
         "weight": parts.get("weights", "1"),
-        **{role: parts[role] for role in ("trials", "cluster") if role in parts},
     }
+    entries |= {role: parts[role] for role in ("trials", "cluster") if role in parts}
     usable = ["!is.na(rows$value)", "rows$base > 0", "rows$weight > 0"]
     if "expected" in parts and "exposure" in parts:
         usable.append(f"with(table, {parts['exposure']}) > 0")

@@ -88,6 +88,6 @@ def _column(r: ModuleType, table: pd.DataFrame, name: str) -> Any:
         values = np.where(vector.missing, np.nan, values + 1)
     elif vector.kind == "date":
         values *= SECONDS_A_DAY
-    numbers = r.FloatSexpVector.from_memoryview(memoryview(values))
+    numbers = r.FloatSexpVector.from_memoryview(values.data)
     numbers = r.evalr("function(x) replace(x, is.na(x), NA)")(numbers)
     return r.baseenv["["](r.StrSexpVector(vector.levels), numbers) if vector.has_levels else numbers
