@@ -13,6 +13,7 @@ from stattree.data.labels import MISSING, TRUTH, UNSEEN, match_labels
 from stattree.data.operators import logical, numbers, unify
 from stattree.data.syntax import COMPARISONS, Call, Expression
 from stattree.data.vectors import (
+    Kind,
     Vector,
     as_factor,
     as_time,
@@ -168,7 +169,7 @@ def _cut(
         names[outer] = f"[{names[outer][1:-1]}]"
     if labels is not None and labels.kind == "logical" and labels.values.tolist() == [0]:
         return Vector("numeric", np.where(codes == MISSING, np.nan, codes + 1), is_integer=True)
-    kind = "ordered" if _option(ordered_result, False) else "factor"
+    kind: Kind = "ordered" if _option(ordered_result, False) else "factor"
     return labelled(kind, codes, _relabel(names, labels))
 
 

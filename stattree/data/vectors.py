@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -91,7 +91,7 @@ def from_series(series: "pd.Series[Any]") -> Vector:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Kind = "ordered" if dtype.ordered else "factor"
-        codes = series.array.codes  # type: ignore[attr-defined]
+        codes = cast(pd.Categorical, series.array).codes
         return labelled(kind, codes, map(label_of, dtype.categories.tolist()))
     if dtype.kind in "fiub":
         if isinstance(dtype, np.dtype):
@@ -105,7 +105,7 @@ def from_series(series: "pd.Series[Any]") -> Vector:
     if dtype.kind == "m":
         return Vector("numeric", np.asarray(pd.TimedeltaIndex(series) / pd.Timedelta(days=1)))
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):
-        return from_series(series.array.__arrow_array__().to_pandas())  # type: ignore[attr-defined]
+        return from_series(cast(Any, series.array).__arrow_array__().to_pandas())
     try:
         if dtype.kind == "c":
             raise TypeError("complex numbers")

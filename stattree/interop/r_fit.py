@@ -172,7 +172,7 @@ def _outcome(y: RObject, tree: Tree) -> NDArray[Any] | None:
     if y.type == "null":
         return None
     if tree.method == "class":
-        codes = np.reshape(y.value, tree.nodes[0].n) - 1
+        codes: NDArray[Any] = np.reshape(y.value, tree.nodes[0].n) - 1
         if not ((codes >= 0) & (codes < tree.n_classes)).all():
             raise ValueError("its rows are in classes that it does not have")
         return codes.astype(np.int32)

@@ -125,8 +125,8 @@ def _encoded(step: Any, inputs: list[Feature]) -> list[Feature]:
     table = sparse.csc_array(output) if sparse.issparse(output) else np.asarray(output, float)
 
     def look_up(known: Values, column: int, values: Values) -> Values:
-        results = table[:, [column]]
-        results = (results.toarray() if sparse.issparse(results) else results).ravel()
+        part: Any = table[:, [column]]
+        results = (part.toarray() if sparse.issparse(part) else part).ravel()
         rows = {None if pd.isna(level) else level: row for row, level in enumerate(known)}
         found = np.array([rows.get(None if pd.isna(value) else value, -1) for value in values])
         return np.where((found < 0) & (not takes_new), REFUSED, results[found])

@@ -188,7 +188,7 @@ class Tree:
         where = self.locate(frame)
         index = self._training("Predicting").index if frame is None else frame.index
         values = np.array([node.value for node in self.nodes])
-        labels = list(self.labels or self.classes)
+        labels: list[Any] = list(self.labels or self.classes)
         if type == "vector":
             return pd.Series(values.take(where), index=index, copy=False)
         if type == "class":

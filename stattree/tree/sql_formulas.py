@@ -98,8 +98,8 @@ class Translator:
         if name == "is.na":
             return Value(self.engine.is_missing(self.value(given[0], "text")), "logical")
         if name in ("is.finite", "is.infinite"):
-            test = f"COALESCE(ABS(:x) {'<' if name == 'is.finite' else '='} {_INF}, FALSE)"
-            return Value(fill(test, x=self.number(given[0])), "logical")
+            template = f"COALESCE(ABS(:x) {'<' if name == 'is.finite' else '='} {_INF}, FALSE)"
+            return Value(fill(template, x=self.number(given[0])), "logical")
         if name == "ifelse":
             yes, no = self._alike([named["yes"], named["no"]])
             test = self.truth(named["test"])
@@ -225,7 +225,8 @@ class Translator:
         probes = np.column_stack([np.nextafter(edges, -np.inf), edges]).ravel()
         probing = tuple(Column("x") if part is named["x"] else part for part in call.arguments)
         bands = compute(replace(call, arguments=probing), pd.DataFrame({"x": probes}))
-        x, branches = self.number(named["x"]), []
+        x = self.number(named["x"])
+        branches: list[tuple[Sql, Sql]] = []
         for place in range(len(probes)):
             test = fill(f":x {'<=' if place % 2 else '<'} :y", x=x, y=number(edges[place // 2]))
             band = self._constant(bands.take(np.array([place])), "unknown").sql

@@ -78,7 +78,8 @@ def reordered_levels(tree: Tree, rows: Rows) -> tuple[list[str], list[str]]:
     """Factors whose levels the data orders otherwise: those where it matters, and the rest."""
     response = rows.frame.response
     outcome = Predictor(response.name, response.expression, "factor", tree.classes)
-    serious, harmless = [], []
+    serious: list[str] = []
+    harmless: list[str] = []
     for factor in (p for p in (*tree.predictors, outcome) if p.levels):
         vector = compute(factor.expression, rows.data)
         own = [level for level in vector.levels if level in set(factor.levels)]
@@ -95,10 +96,8 @@ def is_shuffled(tree: Tree, where: NDArray[Any], y: NDArray[Any]) -> bool:
         return False
     if len(tree.nodes) > 1 and (where == old.where).all():
         return False
-    tables = [
-        np.column_stack([places] if old.y is None else [places, values])
-        for places, values in ((old.where, old.y), (where, y))
-    ]
+    sides = [[old.where], [where]] if old.y is None else [[old.where, old.y], [where, y]]
+    tables = [np.column_stack(side) for side in sides]
     if not differing(*tables).any():
         return False
     return not differing(*(table[np.lexsort(table.T.round(9)[::-1])] for table in tables)).any()

@@ -207,9 +207,8 @@ def _check_xerror(
     has_gaps = any(column.dtype.kind != "f" or np.isnan(column).any() for column in counter.columns)
     # A root's held-out error depends on the folds alone. For classes it takes splits to tell.
     telling = 3 if tree.method == "class" else 1
-    has_same_folds = len(tree.cp_rows) > telling and close(
-        *([row[3:5] for row in each.cp_rows[:telling]] for each in (tree, refit))
-    )
+    stored, again = ([row[3:5] for row in each.cp_rows[:telling]] for each in (tree, refit))
+    has_same_folds = len(tree.cp_rows) > telling and close(stored, again)
     reasons = {
         "The rows are in another order, so the folds are not R's.": shuffled,
         "It follows from the above.": bool(comparison.ties),
