@@ -22,12 +22,10 @@ def check_seed(seed: object) -> int:
 
 def r_folds(n_rows: int, n_folds: int, seed: int) -> Folds:
     """R's `set.seed(seed); sample(rep(1:n_folds, length.out = n_rows))`."""
-    state, words = seed % 2**32, []
-    for _ in range(675):
-        state = (69069 * state + 1) % 2**32
-        words.append(state)
+    # R seeds by the steps x -> 69069 x + 1, here in closed form. The numbers wrap at 2^32.
+    powers = np.uint32(69069) ** np.arange(676, dtype=np.uint32)
+    key = (powers[1:] * np.uint32(seed % 2**32) + powers[:-1].cumsum(dtype=np.uint32))[51:]
     generator = np.random.MT19937(0)
-    key = np.array(words[51:], np.uint32)
     generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": len(key)}}
 
     pool = np.arange(n_rows, dtype=np.int32) % min(n_folds, n_rows) + 1
