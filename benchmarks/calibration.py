@@ -5,6 +5,7 @@
     python -m benchmarks.calibration planted --predictors policies.csv --segment "age < 25"
 
 Each setting's result is kept in the --results folder, and a setting found there is not run again.
+A setting that studies one function only gets a quarter of the runs, but for those on noise.
 """
 
 import argparse
@@ -203,6 +204,8 @@ def main():
             study, runs["split"] = planted_study(given.predictors, given.segment, given.drop), 0
         else:
             study = Study(name, SETTINGS[name])
+        if len(study.setting.functions) == 1:
+            runs = {kind: count if kind == "null" else count // 4 for kind, count in runs.items()}
         path = given.results / f"{name}.json"
         if not path.exists():
             path.write_text(json.dumps(study.measure(runs)))
