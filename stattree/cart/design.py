@@ -27,7 +27,9 @@ class _Coding(NamedTuple):
 def code_predictors(predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]]) -> Design:
     n_rows = len(columns[0])
     codes = np.empty((len(columns), n_rows), np.int32)
-    n_bins = min(max(n_rows // _ROWS_PER_BIN, _FEWEST_BINS), _MOST_BINS)
+    # A wide table gets fewer bins, so that a node's sums stay in the processor's cache.
+    rows_per_bin = max(_ROWS_PER_BIN, len(columns) // 4)
+    n_bins = min(max(n_rows // rows_per_bin, _FEWEST_BINS), _MOST_BINS)
     variables = np.zeros(len(columns), VARIABLE)
     variables["is_unordered"] = [predictor.kind == "factor" for predictor in predictors]
     # Room for as many values as there could be. Pages that stay empty cost nothing.
