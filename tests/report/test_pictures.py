@@ -69,6 +69,21 @@ def test_a_forest_keeps_labels_as_text_and_tells_verdicts_by_shape():
     assert_apart(ticks)
 
 
+@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+def test_pictures_stay_readable_on_small_axes_of_the_users_figure(layout):
+    canvas = matplotlib.figure.Figure(figsize=(6.4, 3.5), dpi=220, layout=layout)
+    top, bottom = canvas.subplots(2)
+    rows = [pictures.Estimate(f"{a} and age < 25", 0.2, 0.1, 0.3, "higher") for a in LAPSE[:3]]
+    pictures.plot_tree(tree_nodes(node_table(LAPSE, 3)), ax=top)
+    pictures.plot_forest(rows, 0.15, ax=bottom)
+    FigureCanvasAgg(canvas).draw()
+    assert len(bottom.get_yticklabels()) == 3
+    texts = [*top.texts, *bottom.texts, *bottom.get_yticklabels(), *bottom.get_legend().texts]
+    assert_apart(texts)
+    for box in (text.get_window_extent() for text in texts):
+        assert 0 <= box.x0 <= box.x1 <= canvas.bbox.x1
+
+
 def test_a_label_shortens_its_levels_before_it_drops_a_condition():
     rule = f"zone in {{{', '.join(f'Z{i}' for i in range(500))}}} and age < 25"
     assert fit(rule, 200, most=1) == ["zone in {Z0, Z1, Z2, +497 more} and age < 25"]

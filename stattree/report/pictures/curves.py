@@ -105,8 +105,7 @@ def plot_calibration(
             taken.append((at_x, at_y))
     _dress(ax, kind, xlabel, ylabel)
     name = "Observed" if low is None else "Observed, with interval"
-    where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
-    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, **where)
+    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, loc="best")
     return ax
 
 
@@ -146,5 +145,5 @@ def plot_cp(
     top.set_xlabel("Leaves", color=style.INK, **style.font())
     top.tick_params(labelsize=style.FONT_SIZE, color=GREY, labelcolor=style.INK, length=3)
     top.spines["top"].set_color(GREY)
-    style.legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1))
+    style.legend(ax, entries, loc="best")
     return ax

@@ -47,7 +47,8 @@ def _heights(texts: Sequence[str]) -> list[float]:
 
 def _fitted(labels: Sequence[object], width: float, height: float) -> list[str]:
     """Labels on as many lines as there is room for; rows that still do not fit are left out."""
-    room = height - _MARGIN
+    # On short axes, smaller type is better than lost rows.
+    room = max(height - _MARGIN, 0.75 * height)
     kept = list(labels)[: max(int(room // (_LINE + _ROW_GAP)), 1)]
     for most in (4, 3, 2, 1):
         lines = (style.fit(str(label), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept)
@@ -77,6 +78,17 @@ def _lay_out(
     for y, value in zip(at, values, strict=False):
         style.write(ax, 1.03, y, value, _TEXT_SIZE, va="center", transform=ax.get_yaxis_transform())
     return at
+
+
+def _settle(ax: Axes) -> Axes:
+    from stattree.report.pictures.fitting import TextShrinker, make_room_for_labels
+
+    make_room_for_labels(ax)
+    ax.locator_params("x", nbins=np.clip(style.room_in(ax)[0] // 30, 1, 6))
+    # The gaps between the rows go before the type shrinks.
+    needed = ax.get_ylim()[0] - 0.7 * _ROW_GAP * len(ax.get_yticks())
+    ax.add_artist(TextShrinker([*ax.get_yticklabels(), *ax.texts], _TEXT_SIZE, (0, needed)))
+    return ax
 
 
 def _with_interval(row: Estimate, kind: NumberKind, digits: int | None) -> str:
@@ -120,7 +132,7 @@ def plot_forest(
     ax.hlines(at, lows, highs, colors=colours, lw=1.2)
     where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "columnspacing": 1}
     style.legend(ax, entries, 110, **where, borderaxespad=0, handlelength=1.4)
-    return ax
+    return _settle(ax)
 
 
 def plot_bars(
@@ -146,4 +158,4 @@ def plot_bars(
     ax.hlines(at, lows, highs, color=INK, lw=0.9)
     if reference is not None:
         ax.axvline(reference, color=INK, lw=0.8, ls="--")
-    return ax
+    return _settle(ax)

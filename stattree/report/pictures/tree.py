@@ -40,14 +40,17 @@ def plot_tree(nodes: Sequence[TreeNode], *, ax: Axes | None = None) -> Axes:
     """Draw a tree whose siblings are given left first. A huge tree shows its top, and says so."""
     from matplotlib.collections import LineCollection
 
+    from stattree.report.pictures.fitting import TextShrinker
+
     ax = ax or style.axes_or_new(None, tree_size(nodes))
     width, height = style.room_in(ax)
     scale = min(width / _NARROWEST, 1.0)
     width, height = width / scale, height / scale
     layout = lay_out(nodes, width, height - _KEY)
-    ax.set(xlim=(-1, width + 1), ylim=(max(height, layout.height + _KEY), -1))
+    height = max(height, layout.height + _KEY)
+    ax.set(xlim=(-1, width + 1), ylim=(height, -1))
     ax.set_axis_off()
-    pen = _Pen(ax, scale)
+    pen = _Pen(ax)
     by_id = {box.node.id: box for box in layout.boxes}
     links = [_link(by_id[b.node.parent], b, layout.shape) for b in layout.boxes[1:]]
     ax.add_collection(LineCollection(links, colors=GREY, linewidths=0.7, zorder=2), autolim=False)
@@ -55,17 +58,18 @@ def plot_tree(nodes: Sequence[TreeNode], *, ax: Axes | None = None) -> Axes:
     for box in layout.boxes:
         draw(pen, box)
     pen.lines(0, layout.height + 5, _key(layout), color=GREY)
+    ax.add_artist(TextShrinker(ax.texts, TEXT_SIZE, (width, height)))
     return ax
 
 
 class _Pen:
-    def __init__(self, ax: Axes, scale: float) -> None:
-        self.ax, self.size = ax, TEXT_SIZE * scale
+    def __init__(self, ax: Axes) -> None:
+        self.ax = ax
 
     def lines(self, x: float, top: float, lines: Sequence[str], **look: Any) -> None:
         for number, line in enumerate(lines):
             baseline = top + (number + 0.79) * LINE
-            style.write(self.ax, x, baseline, line, self.size, in_layout=False, **look)
+            style.write(self.ax, x, baseline, line, TEXT_SIZE, in_layout=False, **look)
 
     def plate(self, x: float, y: float, width: float, height: float, **look: Any) -> None:
         from matplotlib.patches import Rectangle
