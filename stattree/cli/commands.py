@@ -106,6 +106,8 @@ def _route(options: Namespace) -> str:
     for name in idle[routes[0]]:
         if getattr(options, name, None) is not None:
             raise StattreeError(f"{flags.spelling(name)} does not apply with --{routes[0]}.")
+    if routes[0] == "rules" and options.response is None:
+        raise StattreeError("With --rules, name the outcome, as in --response lapse.")
     return "method" if "method" in options else routes[0]
 
 

@@ -17,8 +17,12 @@ class _Names(argparse.Action):
     """Names with spaces or commas between them, after one flag or several."""
 
     def __call__(self, parser: Any, given: argparse.Namespace, values: Any, *_: Any) -> None:
-        names = [name for value in values for name in _cells(value)]
+        names = [name for cells in values for name in cells]
         setattr(given, self.dest, [*getattr(given, self.dest, []), *names])
+
+
+def line_numbers(text: str) -> list[int]:
+    return [int(cell) for cell in _cells(text)]
 
 
 def numbers(text: str) -> list[float] | dict[str, float]:
@@ -48,8 +52,8 @@ def _flag(metavar: str, help: str, type: Callable[[str], Any] = str) -> dict[str
     return {"metavar": metavar, "help": help, "type": type}
 
 
-def _names(metavar: str, help: str) -> dict[str, Any]:
-    return {"metavar": metavar, "help": help, "nargs": "+", "action": _Names}
+def _names(metavar: str, help: str, type: Callable[[str], Any] = _cells) -> dict[str, Any]:
+    return _flag(metavar, help, type) | {"nargs": "+", "action": _Names}
 
 
 def _switch(help: str) -> dict[str, Any]:
@@ -67,7 +71,7 @@ READING: Flags = {
     "missing": _names("WORD", "words that stand for a gap"),
     "columns": _names("COLUMN", "read only these columns"),
     "skip": _flag("N", "lines above the header", int),
-    "drop_lines": _names("N", "lines of the file to leave out") | {"action": "extend", "type": int},
+    "drop_lines": _names("N", "lines of the file to leave out", line_numbers),
     "totals": {"choices": ("drop", "keep"), "help": "what to do with a totals row"},
     "repeated": {"choices": ("first", "last", "all"), "help": "which of twin headers to read"},
     "exact_levels": _switch("neither trim levels nor merge their spellings"),

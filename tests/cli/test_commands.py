@@ -132,6 +132,22 @@ def test_every_keyword_is_a_flag(run, command, function, positional):
             assert flags.spelling(name) in offered
 
 
+def test_lines_to_drop_take_commas_too():
+    options = make_parser().parse_args(["report", "book.csv", "--drop-lines", "2,3", "7"])
+    assert options.drop_lines == [2, 3, 7]
+
+
+def test_stated_rules_ask_for_the_response_flag(run):
+    status, _, err = run("report", "book.csv", "--rules", "region")
+    assert (status, "--response" in err) == (2, True)
+
+
+def test_the_report_names_an_encoding_that_is_not_unicode(run):
+    pd.read_csv("book.csv").assign(area="Süd").to_csv("old.csv", index=False, encoding="cp1252")
+    assert "old.csv (encoding cp1252)" in run("report", "old.csv", *LAPSE)[1]
+    assert "encoding" not in run("report", "book.csv", *LAPSE)[1]
+
+
 def test_lists_take_spaces_commas_or_repeats():
     words = ["--factors", "a,b", "c d", "--factors", '"e,f"', "--missing=-"]
     options = make_parser().parse_args(["fit", "x.csv", *LAPSE, *words])

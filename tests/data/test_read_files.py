@@ -257,11 +257,18 @@ def test_bad_files_are_refused(content, message):
 
 
 @pytest.mark.parametrize(
-    "options", [{"decimal": ";"}, {"sep": "ab"}, {"encoding": "klingon"}, {"skip": -1}]
+    "options",
+    [{"decimal": ";"}, {"sep": "ab"}, {"encoding": "klingon"}, {"skip": -1}, {"drop_lines": [0]}],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(DataError, match=next(iter(options))):
         read(CSV, **options)
+
+
+def test_words_that_were_declared_numbers_stop_an_analysis():
+    found = as_frame(io.BytesIO(b"y,job\n0,clerk\n1,nurse\n"), numbers=["job"])
+    with pytest.raises(DataError, match="'job' should hold numbers"):
+        require_settled(found, ["job"])
 
 
 def test_a_missing_file_and_a_folder(tmp_path):

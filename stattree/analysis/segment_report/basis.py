@@ -27,6 +27,9 @@ def _tables(result: Segments) -> dict[str, Reconciliation]:
 
 def _account(rows: Reconciliation) -> str:
     source = f" from {PurePath(rows.reading.source).name}" if rows.reading.source else ""
+    # A few words are not enough to be sure of an encoding, so the reader is told which it was.
+    if (encoding := rows.reading.layout.encoding) and not encoding.lower().startswith("utf"):
+        source += f" (encoding {encoding})"
     text = f"{counted(rows.rows_read, 'row')} read{source}, "
     if not rows.left_out:
         return text + "all used."

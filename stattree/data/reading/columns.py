@@ -218,7 +218,8 @@ class ColumnReader:
     def _unsettled(self, problem: str) -> Typed:
         cells = self._cells
         sample = cells.distinct[:_SAMPLE].to_pylist()
-        shapes = sorted({shape_of(cell) for cell in sample if re.search(r"\d", cell)})
+        figures = [cell for cell in sample if re.search(r"\d", cell)]
+        shapes = sorted(set(map(shape_of, figures or sample)))
         doubt = Doubt(f"Column {self._name!r} {problem}", shapes)
         return Typed(cells.respelt(cells.distinct), doubt=doubt)
 

@@ -51,6 +51,8 @@ class Options:
         counts = [self.skip or 0, *(self.drop_lines or ())]
         if not all(isinstance(count, int) and count >= 0 for count in counts):
             raise DataError("skip and drop_lines take whole numbers of 0 or more.")
+        if 0 in (self.drop_lines or ()):
+            raise DataError("drop_lines counts the lines of the file from 1, so there is no 0.")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
