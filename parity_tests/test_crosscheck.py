@@ -108,6 +108,7 @@ def test_a_caret_model_predicts_from_the_raw_columns(r, saved, process):
 def test_a_cut_within_unrecorded_rounding_is_refused(saved):
     model, _ = saved("""
         m <- caret::train(cost ~ band, d, method = "rpart1SE", trControl = once)
+        environment(m$finalModel$terms) <- globalenv()
         rownames(m$finalModel$splits)[1] <- "band.Q"
         m$finalModel$splits[1, "index"] <- -0.5
         m

@@ -31,6 +31,8 @@ class RObject:
     | call | the same: the function, then its arguments; `names` has "" for unnamed ones |
     | symbol | its name |
     | null, skipped | an empty list; functions, environments, S4, raw and complex are skipped |
+
+    The environment of a function's call keeps its variables, in the attribute `variables`.
     """
 
     type: RType
@@ -173,15 +175,25 @@ class RStream:
             return self._chain(flags)
         if kind == _COMPACT:
             return _expand(self.read(), self.read(), _as_dict(self.read()))
-        if kind == _ENVIRONMENT or kind in _NAMED_ENVIRONMENTS:
+        if kind == _ENVIRONMENT:
+            return self._environment()
+        if kind in _NAMED_ENVIRONMENTS:
             self._references.append(_SKIPPED)
             self._integer()
-            for _ in range(4 if kind == _ENVIRONMENT else self._length()):
+            for _ in range(self._length()):
                 self.read()
             return _SKIPPED
         found = self._body(flags)
         if flags & _HAS_ATTRIBUTES:
             return replace(found, attributes=_as_dict(self.read()))
+        return found
+
+    def _environment(self) -> RObject:
+        # Its own variables may refer to it, so it must be known before they are read.
+        self._references.append(found := RObject("skipped"))
+        _locked, _parent, frame = self._integer(), self.read(), self.read()
+        _hashed, _attributes = self.read(), self.read()
+        found.attributes["variables"] = frame
         return found
 
     def _body(self, flags: int) -> RObject:

@@ -109,14 +109,21 @@ def _processed(train: RObject, name: str, expression: Expression) -> Expression:
     return expression
 
 
+def _fitted_table(fit: RObject) -> pd.DataFrame | None:
+    """caret leaves the very table that it fitted in the call, or beside the call's formula."""
+    data = fit.get("call").get("data")
+    if data.type == "symbol":
+        data = fit.get("terms").attribute(".Environment").attribute("variables").get(data.value)
+    return r_call.table(data)
+
+
 def _polynomials(train: RObject, tree: Tree, factor: Predictor) -> dict[str, Expression]:
     """The orthogonal polynomials that stand for an ordered factor."""
     count = len(factor.levels)
     basis, triangle = np.linalg.qr(np.vander(np.arange(count) - (count - 1) / 2, increasing=True))
     basis *= np.sign(np.diag(triangle))
     given = r_call.table(train.get("trainingData"))
-    # caret leaves the very table that it fitted in the final model's call.
-    fitted = r_call.table(train.get("finalModel").get("call").get("data"))
+    fitted = _fitted_table(train.get("finalModel"))
     known: dict[str, NDArray[Any]] = {}
     if given is not None and fitted is not None:
         dropped = np.asarray(train.get("na.action").value, dtype=int) - 1
