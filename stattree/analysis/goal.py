@@ -15,6 +15,7 @@ from stattree.report.result import Result
 from stattree.stats import arguments
 from stattree.stats.intervals import wilson_interval
 from stattree.stats.roc import Ranking
+from stattree.tree.conditions import shortest_cut
 
 Limits = tuple[float, float]
 
@@ -108,13 +109,14 @@ def check_goal(
     rate_low, rate_high = wilson_interval(false_alarms, false_alarms[-1], conf_level)
     # Both rates rise along the curve, so the first of equal recalls has the fewest false alarms.
     best = int(np.argmax(recalls[rates <= limit]))
+    threshold = float(thresholds[best])
     return GoalCheck(
         positive=positive,
         goal_recall=wanted,
         goal_false_positive_rate=limit,
         met=bool(recalls[best] >= wanted),
         met_with_margin=bool(((recall_low >= wanted) & (rate_high <= limit)).any()),
-        threshold=float(thresholds[best]),
+        threshold=shortest_cut(threshold, *ranking.around(threshold)),
         recall=float(recalls[best]),
         recall_conf_int=(float(recall_low[best]), float(recall_high[best])),
         false_positive_rate=float(rates[best]),

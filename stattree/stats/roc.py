@@ -58,6 +58,14 @@ class Ranking:
             positives_above[self._negative_ranks] / positives,
         )
 
+    def around(self, threshold: float) -> tuple[float, float]:
+        """The highest score that a threshold passes over, and the lowest that it flags."""
+        scores = self._scores
+        return (
+            float(scores[scores < threshold].max(initial=-np.inf)),
+            float(scores[scores >= threshold].min(initial=np.inf)),
+        )
+
     def curve(self) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
         """Falling thresholds, and the positives and negatives that score at or above each.
 

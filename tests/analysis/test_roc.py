@@ -119,3 +119,10 @@ def test_bad_input_names_the_cause(actual, score, message):
 def test_goal_in_percent_is_refused(credit):
     with pytest.raises(st.StattreeError, match="between 0 and 1"):
         st.roc(*credit).goal(90, 25)
+
+
+def test_goal_threshold_is_the_shortest_that_flags_the_same_rows():
+    score = [0.1, 0.2983647, 0.3432996, 0.9]
+    goal = st.roc([0, 0, 1, 1], score).goal(1, 0)
+    assert goal.threshold == 0.3
+    assert "scores of 0.3 or more" in str(goal)
