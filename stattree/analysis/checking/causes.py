@@ -1,7 +1,6 @@
 """Why a model and its data disagree."""
 
-from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from stattree.data.syntax import columns_of
 from stattree.data.vectors import count_rows
 from stattree.errors import StattreeError
 from stattree.tree.model import Tree
-
-_ROWS_TO_TRY = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -39,20 +36,20 @@ def describe_change(
     if levels:
         involved = np.union1d(old[flagged], new[flagged])
         if len(involved) == 2 and involved[0] >= 0 and flagged[np.isin(old, involved)].all():
-            return _swapped(levels, *involved)
+            return swapped(levels, *involved)
     elif flagged.sum() > 2:
         with np.errstate(all="ignore"):
             ratio = np.median((new / old)[flagged])
         if np.isfinite(ratio) and close(old * ratio, new):
-            return _rescaled(ratio)
+            return rescaled(ratio)
     return f"changed in {count_rows(flagged, positions)}"
 
 
-def _swapped(levels: tuple[str, ...], first: int, second: int) -> str:
+def swapped(levels: tuple[str, ...], first: int, second: int) -> str:
     return f"has its levels {levels[first]!r} and {levels[second]!r} swapped"
 
 
-def _rescaled(ratio: float) -> str:
+def rescaled(ratio: float) -> str:
     return f"was rescaled: its values are {ratio:.6g} times those that the model saw"
 
 
@@ -171,50 +168,3 @@ def against_saved_data(tree: Tree, data: Any, rows: Rows, shuffled: bool) -> lis
                 change = describe_change(before, after, now.levels, rows.positions)
                 changes.append(f"The column {now.name!r} {change}.")
     return changes
-
-
-def changed_column(counter: Counter, recount: Recount, refit: Tree) -> Cause:
-    """Name the columns whose splits first fail to recount, and try to undo a change in each."""
-    tree, first = counter.tree, recount.wrong_splits[0][0]
-    suspects = [split for number, split in recount.wrong_splits if number == first]
-    if suspects[0] is tree.by_number[first].primary:
-        # A wrong primary split takes its surrogates' agreements with it.
-        suspects = [s for s in suspects if s not in tree.by_number[first].surrogates]
-    variables = list(dict.fromkeys(split.variable for split in suspects))
-    # A surrogate may have sent the wrong rows here, though its own score came out the same.
-    senders = tree.by_number[first // 2].surrogates if first > 1 else ()
-    for variable in (*variables[:3], *(split.variable for split in senders)):
-        if change := _undo(counter, recount, refit, variable):
-            return Cause(
-                "changed column", f"The column {tree.predictors[variable].name!r} {change}."
-            )
-    names = " or ".join(repr(tree.predictors[variable].name) for variable in variables)
-    text = f"The column {names} changed: its splits in node {first} do not recount."
-    return Cause("changed column", text)
-
-
-def _undo(counter: Counter, recount: Recount, refit: Tree, variable: int) -> str | None:
-    tree, values = counter.tree, counter.frame.columns[variable]
-
-    def is_repaired(column: NDArray[Any]) -> bool:
-        columns = list(counter.frame.columns)
-        columns[variable] = column
-        trial = Counter(tree, replace(counter.frame, columns=tuple(columns)), counter.problem)
-        wrong = trial.count(source_of(tree).hides_cost).wrong_splits
-        is_better = len(wrong) < len(recount.wrong_splits)
-        return is_better and all(split.variable != variable for _, split in wrong)
-
-    if levels := tree.predictors[variable].levels:
-        pairs = combinations(range(len(levels)), 2)
-        for first, second in islice(pairs, min(max(_ROWS_TO_TRY // len(values), 10), 300)):
-            if is_repaired(np.select([values == first, values == second], [second, first], values)):
-                return _swapped(levels, first, second)
-        return None
-    ratios = [
-        again.cut / split.cut
-        for number, split in recount.wrong_splits
-        if split.variable == variable and split.cut and number in refit.by_number
-        for again in refit.by_number[number].splits
-        if again.variable == variable and again.cut
-    ]
-    return next((_rescaled(r) for r in ratios[:5] if is_repaired(values / r)), None)

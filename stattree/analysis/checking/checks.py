@@ -10,6 +10,7 @@ from stattree.analysis.checking import causes
 from stattree.analysis.checking.causes import Cause
 from stattree.analysis.checking.recount import Counter, Recount, close
 from stattree.analysis.checking.refit import Comparison, compare, grow_again, same_cp_table
+from stattree.analysis.checking.repairs import changed_column
 from stattree.analysis.checking.rows import Rows, source_of
 from stattree.tree.labels import node_label
 from stattree.tree.model import Tree
@@ -58,7 +59,7 @@ def run_checks(tree: Tree, data: pd.DataFrame, weights: Any, rows: Rows, seed: A
         _check_each_row(counter, data, rows, recount, shuffled, found)
     _check_recount(tree, recount, found)
     if recount.wrong_splits and not found.faults:
-        found.blame(causes.changed_column(counter, recount, refit))
+        found.blame(changed_column(counter, rows.data, recount, refit))
     _check_refit(tree, rows, comparison, found)
     _check_xerror(counter, comparison, seed, shuffled, found)
     wrong = [*recount.wrong_nodes, *(number for number, _ in recount.wrong_splits)]

@@ -14,6 +14,7 @@ from stattree.data.evaluation import compute
 from stattree.data.frame import ModelFrame, model_frame
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.predictors import Predictor
+from stattree.data.r_blanks import restore_blanks
 from stattree.data.read import as_frame
 from stattree.data.syntax import Column, Expression, columns_of, r_source
 from stattree.tree.model import Source, Tree
@@ -39,17 +40,15 @@ def source_of(tree: Tree) -> Source:
 
 
 def encode(predictor: Predictor, data: pd.DataFrame) -> NDArray[Any]:
-    values = predictor.encode(data, unseen="code")
-    if "" in predictor.levels and not (values == (blank := predictor.levels.index(""))).any():
-        # R's read.csv makes a level of the empty cells that other readers make gaps.
-        return np.where(values == MISSING, np.int32(blank), values)
-    return values
+    return predictor.encode(data, unseen="code")
 
 
 def read_as_r_did(tree: Tree, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     """Read a table so that its factors have the spellings that R gave them."""
     table = as_frame(data, **{"exact_levels": True, **options})
     named = tree.for_data(table)
+    if tree.origin == "R":
+        table = restore_blanks(table, data, (*named.inputs, *named.predictors))
     misread = [
         factor
         for factor in (*named.inputs, *named.predictors)
