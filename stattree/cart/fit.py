@@ -179,7 +179,7 @@ def xpred(
 
     `data` is what the tree was fitted on. As in R, `cost` plays no part.
     """
-    table = as_frame(data)
+    table = tree.read(data)
     tree = tree.for_data(table)
     if tree.formula is None:
         raise StattreeError("xpred needs a tree that rpart fitted.")

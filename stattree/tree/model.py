@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.data.predictors import Predictor
+from stattree.data.r_blanks import restore_blanks
 from stattree.data.read import as_frame
 from stattree.data.syntax import Expression
 from stattree.errors import StattreeError
@@ -136,6 +137,14 @@ class Tree:
             return self
         return (in_names_of if self.origin == "R" else by_position)(self, as_frame(data))
 
+    def read(self, data: Any) -> pd.DataFrame:
+        """The data as a table, with the blank levels that an R model expects."""
+        frame = as_frame(data)
+        if self.origin != "R":
+            return frame
+        named = self.for_data(frame)
+        return restore_blanks(frame, data, (*named.inputs, *named.predictors))
+
     def locate(self, data: Any = None, unseen: Literal["error", "code"] = "error") -> NDArray[Any]:
         """Each row's position in `nodes`. Without data, where the rows went in fitting.
 
@@ -143,7 +152,7 @@ class Tree:
         """
         if data is None:
             return self._training("Predicting without data").where
-        frame = as_frame(data)
+        frame = self.read(data)
         named = self.for_data(frame)
         primaries = [node.primary for node in self.nodes if node.primary]
         lenient = {split.variable for split in primaries if split.unseen}
@@ -184,7 +193,7 @@ class Tree:
             raise StattreeError(
                 f"A tree of method {self.method} predicts {', '.join(allowed)}, not {type!r}."
             )
-        frame = None if data is None else as_frame(data)
+        frame = None if data is None else self.read(data)
         where = self.locate(frame)
         index = self._training("Predicting").index if frame is None else frame.index
         values = np.array([node.value for node in self.nodes])
@@ -239,7 +248,7 @@ class Tree:
 
         if data is None:
             return exact_rules(self, None)
-        frame = as_frame(data)
+        frame = self.read(data)
         return exact_rules(self.for_data(frame), frame)
 
     def to_sql(self, dialect: str, type: str = "node", **options: Any) -> str:
