@@ -232,3 +232,14 @@ def test_a_long_pdf_table_keeps_each_row_on_one_line(tmp_path):
     text = "\n".join(page.extract_text(extraction_mode="layout") for page in pages)
     rows = re.findall(r"^ *(\d+) +(\d+) *$", text, re.MULTILINE)
     assert rows == [(str(i), str(i + 700)) for i in range(300)]
+
+
+def test_a_short_table_is_not_split_across_the_pages_of_a_pdf(tmp_path):
+    rows = pd.DataFrame({"name": ["first", *"abcdefgh", "last"]})
+    table = Table(rows, [Column("name")], "Short")
+    # One more line each time, so that the tables meet the foot of a page at many heights.
+    blocks = [b for lines in range(12) for b in [*[Paragraph("text")] * lines, table]]
+    Sample(rows, Document("Tables", blocks)).save(tmp_path / "a.pdf")
+    pages = [page.extract_text() for page in pypdf.PdfReader(tmp_path / "a.pdf").pages]
+    assert sum(page.count("first") for page in pages) == 12
+    assert all(page.count("first") == page.count("last") for page in pages)
