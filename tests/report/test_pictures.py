@@ -84,6 +84,23 @@ def test_pictures_stay_readable_on_small_axes_of_the_users_figure(layout):
         assert 0 <= box.x0 <= box.x1 <= canvas.bbox.x1
 
 
+def test_a_page_holds_a_forest_as_long_as_the_main_table():
+    rows = [pictures.Estimate(f"zone = {i}", 0.2, 0.1, 0.3, "higher") for i in range(63)]
+    size = pictures.rows_size([row.label for row in rows])
+    ax = drawn(size, lambda ax: pictures.plot_forest(rows, ax=ax))
+    assert len(ax.get_yticklabels()) == 63
+    assert_apart(ax.get_yticklabels())
+
+
+def test_a_calibration_label_is_not_set_on_the_next_point():
+    x, y = [0.05, 0.156, 0.164, 0.25], [0.05, 0.16, 0.159, 0.25]
+    ax = drawn(
+        pictures.CURVE_SIZE, lambda ax: pictures.plot_calibration(x, y, labels="abcd", ax=ax)
+    )
+    at = {text.get_text(): text.get_position()[0] for text in ax.texts}
+    assert at["b"] < 0.156 < 0.164 < at["c"]
+
+
 def test_a_label_shortens_its_levels_before_it_drops_a_condition():
     rule = f"zone in {{{', '.join(f'Z{i}' for i in range(500))}}} and age < 25"
     assert fit(rule, 200, most=1) == ["zone in {Z0, Z1, Z2, +497 more} and age < 25"]

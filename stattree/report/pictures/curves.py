@@ -94,19 +94,28 @@ def plot_calibration(
     span = (min(*ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim()))
     (line,) = ax.plot(span, span, color=GREY, lw=0.8, ls="--", zorder=1)
     ax.set(xlim=span, ylim=span)
-    gap = 0.04 * (span[1] - span[0])
-    taken: list[tuple[float, float]] = []
-    for label, at_x, at_y in zip(labels, x, y, strict=False):
-        # A label is left out where it would land on another.
-        free = all(abs(at_x - a) > 1.5 * gap or abs(at_y - b) > gap for a, b in taken)
-        if free and np.isfinite(at_x + at_y):
-            text = style.fit(str(label), 60, 7, most=1)[0]
-            style.write(ax, at_x + 0.35 * gap, at_y, text, 7, va="top")
-            taken.append((at_x, at_y))
+    _label_points(ax, labels, x, y, 0.04 * (span[1] - span[0]))
     _dress(ax, kind, xlabel, ylabel)
     name = "Observed" if low is None else "Observed, with interval"
-    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, loc="best")
+    where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
+    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, **where)
     return ax
+
+
+def _label_points(
+    ax: Axes, labels: Sequence[object], x: np.ndarray, y: np.ndarray, gap: float
+) -> None:
+    """A label goes to a side of its point that is clear of other points and labels, or nowhere."""
+    taken = np.column_stack([x, y])
+    for label, at_x, at_y in zip(labels, x, y, strict=False):
+        for side, align in ((1, "left"), (-1, "right")):
+            middle = (at_x + 0.9 * side * gap, at_y)
+            is_near = (np.abs(taken - middle) < (0.85 * gap, 0.7 * gap)).all(axis=1)
+            if np.isfinite(at_x + at_y) and not is_near.any():
+                text = style.fit(str(label), 60, 7, most=1)[0]
+                style.write(ax, at_x + 0.4 * side * gap, at_y, text, 7, ha=align, va="center")
+                taken = np.vstack([taken, middle])
+                break
 
 
 def plot_cp(

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _TEXT_SIZE = 7.5
 _LINE = 9.5
 _ROW_GAP = 6.0
+_TIGHTEST_ROW = 9.0
 # Points kept for the x axis and the legend, and the share of the width kept for labels.
 _MARGIN = 62.0
 _LABEL_SHARE = 0.42
@@ -38,7 +39,7 @@ class Estimate:
 def rows_size(labels: Sequence[object]) -> Size:
     """The size at which a forest plot or bars with these labels read well on a page."""
     texts = _fitted(labels, PAGE_WIDTH * POINTS_PER_INCH, PAGE_HEIGHT * POINTS_PER_INCH)
-    return PAGE_WIDTH, (sum(_heights(texts)) + _MARGIN + 1) / POINTS_PER_INCH
+    return PAGE_WIDTH, min((sum(_heights(texts)) + _MARGIN + 1) / POINTS_PER_INCH, PAGE_HEIGHT)
 
 
 def _heights(texts: Sequence[str]) -> list[float]:
@@ -49,7 +50,7 @@ def _fitted(labels: Sequence[object], width: float, height: float) -> list[str]:
     """Labels on as many lines as there is room for; rows that still do not fit are left out."""
     # On short axes, smaller type is better than lost rows.
     room = max(height - _MARGIN, 0.75 * height)
-    kept = list(labels)[: max(int(room // (_LINE + _ROW_GAP)), 1)]
+    kept = list(labels)[: max(int(room // _TIGHTEST_ROW), 1)]
     for most in (4, 3, 2, 1):
         lines = (style.fit(str(label), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept)
         texts = ["\n".join(label) for label in lines]
@@ -86,7 +87,7 @@ def _settle(ax: Axes) -> Axes:
     make_room_for_labels(ax)
     ax.locator_params("x", nbins=np.clip(style.room_in(ax)[0] // 30, 1, 6))
     # The gaps between the rows go before the type shrinks.
-    needed = ax.get_ylim()[0] - 0.7 * _ROW_GAP * len(ax.get_yticks())
+    needed = ax.get_ylim()[0] - 0.85 * _ROW_GAP * len(ax.get_yticks())
     ax.add_artist(TextShrinker([*ax.get_yticklabels(), *ax.texts], _TEXT_SIZE, (0, needed)))
     return ax
 

@@ -90,7 +90,7 @@ def lay_out(nodes: Sequence[TreeNode], width: float, height: float) -> Layout:
     ]
     for shape, box_width in attempts:
         if box_width >= _NARROWEST_BOX and len(family.leaves) * 3 * LINE <= height:
-            for most in (5, 3):
+            for most in (5, 4, 3):
                 layout = _boxes(family, shape, min(box_width, _WIDEST_BOX), width, most)
                 if layout.height <= height:
                     return layout
