@@ -64,6 +64,12 @@ def test_rows_that_rest_above_the_leaves_are_classified_too():
     assert counts.to_numpy().tolist() == crossed.to_numpy()[::-1, ::-1].tolist()
 
 
+def test_the_stability_table_writes_a_rate_as_the_main_table_does():
+    result = st.segment("non_renewal ~ grade", BOOK.assign(years=1.0), exposure="years")
+    (table,) = (b for b in result.document() if isinstance(b, doc.Table) and b.name == "Stability")
+    assert "4.4%" in render(doc.Document("", [table]), 200)  # 342 of 7,714
+
+
 def test_noise_claims_nothing():
     noise = BOOK.assign(non_renewal=np.random.RandomState(3).permutation(BOOK["non_renewal"]))
     text = words(st.segment("non_renewal ~ .", noise))

@@ -16,6 +16,7 @@ def tables(story):
 
 def test_renewal_finds_the_studys_segments_but_no_accuracy():
     story = renewal.run()
+    assert not any("appendix" in getattr(block, "note", "") for block in story.document())
     counts = set(zip(story.table["events"], story.table["n"], strict=True))
     assert {(541, 9708), (199, 1994), (342, 7714)} < counts
     assert story.table["estimate"].max() == pytest.approx(0.12, abs=0.001)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from stattree.analysis.nodes.result import Segments
@@ -9,7 +10,7 @@ from stattree.analysis.segment_report import basis, fit, pictures, tables
 from stattree.analysis.segment_report.findings import findings, why_p_values_differ
 from stattree.analysis.segment_report.terms import Terms
 from stattree.errors import StattreeError
-from stattree.report.document import Block, Document, Heading, Paragraph
+from stattree.report.document import Block, Document, Heading, Paragraph, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ def segment_document(result: Segments) -> Document:
         *_section("The tree", pictures.tree_figure(terms)),
         Heading("Significance"),
         *why_p_values_differ(terms),
-        tables.main_table(terms),
+        tables.main_table(terms, "The appendix has every row and column."),
         *pictures.forest_figure(terms),
         *_section("Stability", _stability(terms)),
         *_section(f"Lift and calibration ({terms.sample})", fit.lift(terms)),
@@ -88,4 +89,9 @@ def _stability(terms: Terms) -> list[Block]:
     from stattree.analysis.stability import stability
 
     verdict, method, by_segment, *_ = stability(terms.result).blocks()
-    return [verdict, method, by_segment]
+    assert isinstance(by_segment, Table)
+    columns = [
+        replace(column, kind=terms.kind, digits=terms.digits) if column.interval else column
+        for column in by_segment.columns
+    ]
+    return [verdict, method, replace(by_segment, columns=columns)]

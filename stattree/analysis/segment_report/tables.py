@@ -30,7 +30,7 @@ _SPLIT_P = Column("p_split", "Split p", "p", floor="p_floor")
 _SPLIT_NOTE = " Split p asks, with the same adjustment, whether a node differs from its sibling."
 
 
-def main_table(terms: Terms) -> Table:
+def main_table(terms: Terms, last_words: str = "") -> Table:
     rows, note = shown_rows(terms)
     columns = [
         Column("node", terms.label, "id"),
@@ -41,7 +41,7 @@ def main_table(terms: Terms) -> Table:
         *_P_VALUES,
         Column("verdict", "Verdict", "verdict"),
     ]
-    note = f"{_test_note(terms)}{note} The appendix has every row and column.".lstrip()
+    note = f"{_test_note(terms)}{note} {last_words}".strip()
     return Table(rows, columns, _caption(terms), name="Segments", note=note)
 
 
