@@ -140,10 +140,10 @@ def _total_in(grid: Grid, position: int, sample: list[list[str]]) -> tuple[int, 
 def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
     # A sum dwarfs its neighbours, which rules out nearly every column before it is read in full.
     start = max(0, position + 1 - _CELLS_TO_GLANCE_AT)
-    for cells, at in (
-        (column.slice(start, _CELLS_TO_GLANCE_AT), position - start),
-        (column, position),
-    ):
+    glance = column.slice(start, _CELLS_TO_GLANCE_AT)
+    if glance.to_pylist().count(column[position].as_py()) > 1:
+        return False
+    for cells, at in ((glance, position - start), (column, position)):
         readings = scan_numbers(
             pc.fill_null(cells, "").cast(pa.string()).combine_chunks()
         ).readings.values()
