@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.analysis.nodes.figures import tree_labels
+from stattree.analysis.nodes.inference import for_holdout, role_columns
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import hold_out, read_rows, reconcile
 from stattree.analysis.nodes.result import Adjustment, Holdout, Reconciliation, Segments
@@ -34,6 +35,8 @@ from stattree.tree.model import Tree
 from stattree.tree.rules import NodeRules, node_rules
 
 Source = Literal["segment", "node_tests"]
+_FEW_COPIES = 10
+_DISTINCT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,20 +106,51 @@ def split_holdout(
         return training, HeldRows(data, held, Holdout(text, share))
 
     other = as_frame(holdout)
+    for column, role in role_columns(outcome).items():
+        if column not in map(str, other.columns):
+            raise DataError(
+                f"In the holdout: The data has no column {column!r}. With a second table, "
+                f"{role} must name a column of both tables."
+            )
     try:
         held, left_out = read_rows(outcome, other)
+        held = replace(held, outcome=for_holdout(outcome, other))
         own = reconcile(other, [name for name in account.types if name in other], left_out)
     except StattreeError as error:
         raise type(error)(f"In the holdout: {error}") from None
-    if own.data_hash == account.data_hash:
-        raise DataError("The holdout is the training data itself. It must hold other rows.")
-    doubt = None
+    doubt = _copied_rows(list(own.types), (data, other), (rows, held))
     if name := outcome.roles.get("cluster"):
         clusters = find_column(other, name).drop_duplicates()
         if shared := int(clusters.isin(find_column(data, name)).sum()):
             doubt = f"{shared:,} of the holdout's clusters are also in the training data"
     text = f"a second table ({held.count:,} rows)"
     return rows, HeldRows(other, held, Holdout(text, None, own), doubt)
+
+
+def _copied_rows(
+    names: list[str], tables: tuple[pd.DataFrame, pd.DataFrame], sides: tuple[Rows, Rows]
+) -> str | None:
+    """Say so if the smaller table is mostly a copy of the other.
+
+    A policy may well have the usual outcome in both years, so only the other rows count. Rows that
+    repeat within a table say nothing, since they match by chance.
+    """
+    keys = [
+        pd.util.hash_pandas_object(
+            pd.DataFrame({name: find_column(table, name).array for name in names}), index=False
+        ).to_numpy()[rows.positions]
+        for table, rows in zip(tables, sides, strict=True)
+    ]
+    if len(keys[0]) == len(keys[1]) and (np.sort(keys[0]) == np.sort(keys[1])).all():
+        raise DataError("The holdout is the training data itself. It must hold other rows.")
+    usual = np.median(sides[0].value)
+    unusual = (pd.Index(key[rows.value != usual]) for key, rows in zip(keys, sides, strict=True))
+    smaller, larger = sorted(unusual, key=len)
+    copies = np.count_nonzero(smaller.unique().isin(larger))
+    if copies > max(len(smaller) / 2, _FEW_COPIES) and larger.nunique() > _DISTINCT * len(larger):
+        count = np.count_nonzero(pd.Index(keys[1]).isin(keys[0]))
+        return f"{count:,} of the holdout's rows are also in the training data"
+    return None
 
 
 def in_sample(
@@ -154,7 +188,7 @@ def on_holdout(
 def on_held_rows(
     training: Placed, held: HeldRows, options: Options, account: Reconciliation, source: Source
 ) -> Segments:
-    tree, outcome, frame = training.tree, training.rows.outcome, training.data
+    tree, outcome, frame = training.tree, held.rows.outcome, training.data
     try:
         placed = Placed.of(tree, held.data, held.rows)
     except StattreeError as error:

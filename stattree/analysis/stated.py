@@ -23,7 +23,7 @@ from stattree.data.expressions import parse_rule, quote_level, quote_name, selec
 from stattree.data.formula import parse_formula
 from stattree.data.read import as_frame
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Call, Column, Expression, columns_of, r_source
+from stattree.data.syntax import Call, Column, Expression, Number, columns_of, r_source
 from stattree.data.vectors import as_factor
 from stattree.errors import DataError, StattreeError
 from stattree.interop.warehouse import Warehouse, is_warehouse, open_tables
@@ -87,7 +87,7 @@ def _in_engine(
     options: Options,
 ) -> Segments:
     from stattree.analysis.engines.sides import account_of, engine_notes
-    from stattree.analysis.engines.stated import count_rules, group_examples
+    from stattree.analysis.engines.stated import count_groups, count_rule, group_examples
     from stattree.analysis.engines.survey import find_outcome, find_roles
 
     roles = find_roles(data, given)[1]
@@ -97,13 +97,14 @@ def _in_engine(
     for _, text, expression in stated:
         if text is None:
             examples = group_examples(data, expression)
-            found = _groups(expression, examples, np.arange(len(examples)))[0]
-            counts = count_rules(data, measured, list(map(parse_rule, found)))
+            found, where = _groups(expression, examples, np.arange(len(examples)))
+            places = dict(zip(examples.index, where, strict=True))
+            counts = count_groups(data, measured, expression, places)
             occurs = counts.sums["n"] > 0
             sums = {key: values[occurs] for key, values in counts.sums.items()}
             counted.append((list(compress(found, occurs[1:])), sums))
         else:
-            counts = count_rules(data, measured, [expression])
+            counts = count_rule(data, measured, expression)
             counted.append(([text], counts.sums))
     account = account_of(data, counts, _columns(measured, stated))
     result = _result(stated, counted, measured, options, account)
@@ -204,12 +205,18 @@ def _groups(
     name = r_source(expression)
     name = quote_name(expression.name) if isinstance(expression, Column) else f"({name})"
     vector = compute(expression, data).take(positions)
-    factor = as_factor(vector, name, drop_unused=True)
-    if len(factor.levels) > MAX_GROUPS:
-        raise DataError(f"{name} has {len(factor.levels):,} values; the limit is {MAX_GROUPS:,}.")
-    is_quoted = vector.has_levels or vector.is_time
-    rules = [f"{name} = {quote_level(level) if is_quoted else level}" for level in factor.levels]
-    where = np.where(factor.missing, len(rules), factor.values) + 1
-    if factor.missing.any():
+    if vector.kind == "numeric":
+        # A factor's labels have 15 digits, and would not select their rows.
+        codes, values = pd.factorize(vector.values, sort=True)
+        labels = [r_source(Number(value)) for value in values[: MAX_GROUPS + 1].tolist()]
+    else:
+        factor = as_factor(vector, name, drop_unused=True)
+        is_quoted = vector.has_levels or vector.is_time
+        codes, labels = factor.values, [quote_level(x) if is_quoted else x for x in factor.levels]
+    if len(labels) > MAX_GROUPS:
+        raise DataError(f"{name} has more than {MAX_GROUPS:,} values to test.")
+    rules = [f"{name} = {label}" for label in labels]
+    where = np.where(vector.missing, len(rules), codes) + 1
+    if vector.missing.any():
         rules.append(r_source(Call("is.na", (expression,))))
     return rules, where

@@ -293,3 +293,38 @@ def test_other_refusals(duck, training, monkeypatch):
     monkeypatch.setattr(testing, "MOST_SAMPLE_ROWS", 100)
     with pytest.raises(st.StattreeError, match="leaves 1,050 rows to grow"):
         st.segment("lapse ~ n", relation, holdout=0.3)
+
+
+def check_groups(relation, table):
+    rules = ["place", "start", TOWN, "lapse"]
+    asked = {"response": "claims", "exposure": "years", "cluster": "holder"}
+    expected = st.rule_tests(rules, in_memory(table), **asked)
+    assert_same(st.rule_tests(rules, relation, **asked), expected)
+
+
+def test_groups_of_fractions_and_dates_in_duckdb(duck, later):
+    check_groups(duck.from_arrow(later), later)
+
+
+def test_groups_of_fractions_and_dates_in_spark(spark, later):
+    check_groups(spark.createDataFrame(later), later)
+
+
+def test_the_rarest_class_of_grouped_rows_is_by_all_trials(duck):
+    cells = pd.DataFrame({"x": [1, 2, 1, 2], "status": list("aabb"), "m": [1, 900, 100, 100]})
+    for rows in (cells, cells[::-1]):
+        assert st.rule_tests("status ~ x", duck.from_df(rows), trials="m").event == "b"
+
+
+def test_a_row_of_too_many_trials_to_divide_is_refused(duck):
+    cells = duck.sql("SELECT range AS x, 5 AS y, 3e9 AS m FROM range(4)")
+    with pytest.raises(st.StattreeError, match="cannot be divided in the engine"):
+        st.segment("y ~ x", cells, trials="m")
+
+
+def test_a_large_tree_gets_the_rules_that_hold_for_any_rows(duck, training, later):
+    tree = st.rpart("cost ~ premium + n", in_memory(training), cp=0, xval=0)
+    table = st.node_tests(tree, training, holdout=duck.from_arrow(later)).table
+    rows = in_memory(later)
+    assert table["rule"].tolist() == list(tree.rules().values())
+    assert [select(rule, rows).sum() for rule in table["rule"][1:]] == table["n"][1:].tolist()

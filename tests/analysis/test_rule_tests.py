@@ -73,3 +73,24 @@ def test_actual_against_expected(data):
     young = data["age"] < 40
     assert row["expected"] == pytest.approx(forecast[young].sum())
     assert row["estimate"] == pytest.approx(data["claims"][young].sum() / forecast[young].sum())
+
+
+def test_a_group_of_numbers_has_a_rule_that_selects_it(data):
+    data = data.assign(excess=np.resize([0.3, 0.1 + 0.2, -1 / 3, np.nan], len(data)))
+    table = st.rule_tests("excess", data, response="any").table
+    assert [select(rule, data).sum() for rule in table["rule"][1:]] == [1000] * 4
+    assert table["n"].tolist() == [4000] + [1000] * 4
+
+
+@pytest.mark.parametrize("noise", [0, 1e-9])
+def test_rounding_is_no_finding(data, noise):
+    data = data.assign(cost=data["years"] * 5.1 + noise * data["cost"])
+    with pytest.raises(st.StattreeError, match=r"'cost' hardly varies.* is 5\.1 in every row"):
+        st.rule_tests("zone", data, response="cost", exposure="years")
+
+
+def test_an_interval_that_overflows_is_unbounded(data):
+    data = data.assign(cost=np.resize([-1, 1 + 1e-9], len(data)))
+    with np.errstate(over="raise"):
+        table = st.rule_tests("holder < 500", data, response="cost").table
+    assert table["ratio_high"][1] == np.inf

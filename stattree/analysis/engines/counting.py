@@ -77,8 +77,12 @@ def count_places(
     outcome: Outcome,
     is_new: Mapping[str, str],
     blank: Sequence[Expression] = (),
+    renumber: Mapping[float, int] | None = None,
 ) -> Counts:
-    """`resting` is the SQL for a row's place, and `is_new` for each factor's unseen levels."""
+    """`resting` is the SQL for a row's place, or for the key to it in `renumber`.
+
+    `is_new` is the SQL for each factor's unseen levels.
+    """
     fields = {"resting": resting, "v": table.number(outcome.value)}
     reasons = {"missing outcome": "v IS NULL"}
     for role in NUMERIC_ROLES:
@@ -111,11 +115,22 @@ def count_places(
     if used.empty:
         listed = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
         raise DataError(f"No rows are left to test ({listed}).")
+    if renumber:
+        if not used["place"].isin(renumber.keys()).all():
+            raise unstable()
+        used = used.assign(**{k: used[k].map(renumber) for k in ("place", "other") if k in used})
     unseen = {name: int(used[field].sum()) for field, name in factors.items()}
     sums = _node_sums(used, [key for key in terms if key not in (*factors, "records")], parent)
     if outcome.cluster:
         sums |= _cluster_sums(used, parent)
     return Counts(sums, int(records.sum()), left_out, unseen)
+
+
+def unstable() -> DataError:
+    return DataError(
+        "The table gave other rows when it was read again. If it comes from a random sample or a "
+        "LIMIT, or is being written to, save it first and use the copy."
+    )
 
 
 def without(total: Sums, part: Sums) -> Sums:

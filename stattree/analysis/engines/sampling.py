@@ -13,11 +13,13 @@ import pandas as pd
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import numbers_in
 from stattree.data.syntax import Column, deparse
+from stattree.errors import DataError
 from stattree.interop.warehouse import Warehouse
 
 SAMPLE_ROWS = 250_000
 # Counting the copies of every row takes memory, so a first try supposes at most this many.
 _FEW_COPIES = 8
+_MOST_TRIALS = 10**9  # NumPy's limit for a hypergeometric draw.
 
 
 def default_share(table: Warehouse, outcome: Outcome, most: float) -> float:
@@ -103,6 +105,11 @@ def _draw_trials(
         copies = units / numbers_in(rows, trials, "trials")
         events = numbers_in(rows, outcome.value, "outcome") * copies
         known = np.rint(np.nan_to_num(events)).astype(np.int64)
+        if np.maximum(known, units - known).max(initial=0) >= _MOST_TRIALS:
+            raise DataError(
+                f"A row of {_MOST_TRIALS:,} trials or more cannot be divided in the engine. "
+                "Read the grouped rows into memory."
+            )
         random = np.random.default_rng(seed % 2**32)
         taken = random.hypergeometric(known, units - known, drawn)
         changes[outcome.name] = np.where(np.isnan(events), np.nan, taken)

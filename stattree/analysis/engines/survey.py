@@ -22,6 +22,7 @@ from stattree.data.read import as_frame
 from stattree.data.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.errors import DataError, StattreeError
 from stattree.interop.warehouse import Warehouse
+from stattree.stats.intervals import Floats
 
 _LARGEST_TOLD_APART = 100
 _ROWS_IN_MINIATURE = 1_000_000
@@ -33,12 +34,14 @@ class Survey:
 
     examples: pd.DataFrame
     counts: NDArray[np.int64]
+    means: Mapping[str, Floats]
+    """Each kind's mean number of trials, whose totals decide which class is the rarest."""
 
     def miniature(self) -> pd.DataFrame:
         """The examples in the table's own proportions."""
         scale = min(_ROWS_IN_MINIATURE / self.counts.sum(), 1)
         repeats = np.ceil(self.counts * scale).astype(np.int64)
-        return self.examples.take(np.arange(len(repeats)).repeat(repeats))
+        return self.examples.assign(**self.means).take(np.arange(len(repeats)).repeat(repeats))
 
     def check(self, outcome: Outcome) -> None:
         try:
@@ -87,6 +90,7 @@ def find_outcome(
         roles.get("cluster"),
         has_classes=has_classes or (kind == "binary" and not others),
         class_weights=fitted_weights,
+        trials=roles.get("trials"),
     )
     evidence = found.miniature()
     outcome = infer(evidence, target, roles)
@@ -102,6 +106,7 @@ def _survey(
     *,
     has_classes: bool,
     class_weights: str | None = None,
+    trials: Expression | None = None,
 ) -> Survey:
     """`others` are the numbers that go with the outcome's `value`, such as its exposure.
 
@@ -121,8 +126,12 @@ def _survey(
     if is_number and not has_classes:
         small = f"{whole} AND ABS(v) <= {_LARGEST_TOLD_APART}"
         keys = [whole, f"CASE WHEN {small} THEN v WHEN ABS(v) > 1 THEN {size} ELSE SIGN(v) END"]
+    means = {}
     for place, other in enumerate(dict.fromkeys(others)):
         x = f"x{place}"
+        if other == trials and table.value(other).kind == "numeric":
+            means[deparse(other)] = x
+            examples += f", AVG({x}) AS {x}"
         fields[x] = table.number(other)
         keys += [f"SIGN({x})", f"{x} = {table.round_function}({x})", f"ABS({x}) > 1e75"]
         keys += [f"v > {x}"] * is_number
@@ -143,12 +152,15 @@ def _survey(
     if len(found) > MAX_LEVELS:
         raise DataError(f"The outcome {deparse(value)!r} has too many values to be classes.")
     counts = found.pop("n").to_numpy(np.int64)
-    return Survey(found.set_axis(names, axis=1), counts)
+    averages = {name: found.pop(x).to_numpy(float) for name, x in means.items()}
+    return Survey(found.set_axis(names, axis=1), counts, averages)
 
 
-def check_table(table: Warehouse, outcome: Outcome) -> None:
-    """Refuse what `read_rows` would refuse, in a table whose outcome is already known."""
+def check_table(table: Warehouse, outcome: Outcome) -> pd.DataFrame:
+    """Refuse what `read_rows` would refuse of a known outcome. Gives each kind of row."""
     roles = (outcome.exposure, outcome.expected, outcome.weights, outcome.trials)
     others = [Column(name) for role in roles if role for name in columns_of(role)]
     value, has_classes = outcome.response or outcome.value, outcome.response is not None
-    _survey(table, value, others, outcome.cluster, has_classes=has_classes).check(outcome)
+    found = _survey(table, value, others, outcome.cluster, has_classes=has_classes)
+    found.check(outcome)
+    return found.examples

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stattree.analysis.engines.counting import without
+from stattree.analysis.engines.counting import unstable, without
 from stattree.analysis.engines.sampling import default_share, draw_rows, draw_sample
 from stattree.analysis.engines.sides import (
     Side,
@@ -22,8 +22,10 @@ from stattree.analysis.engines.survey import check_table, find_outcome, find_rol
 from stattree.analysis.engines.wording import settled_rules
 from stattree.analysis.judging import Placed, Source, on_holdout, without_true_holdout
 from stattree.analysis.nodes.figures import tree_labels
+from stattree.analysis.nodes.inference import for_holdout
 from stattree.analysis.nodes.of_tree import inherit_weights, tree_target
 from stattree.analysis.nodes.outcome import Outcome
+from stattree.analysis.nodes.reading import checked_columns
 from stattree.analysis.nodes.result import Adjustment, Holdout, Segments
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.sums import Sums, parent_places
@@ -104,7 +106,7 @@ def segment_in_engine(formula: Formula, data: Any, holdout: Any, request: Reques
             result = _on_the_rest(tree, outcome, training, table, share, grown_on, request.options)
             # The sample's sums were taken from the whole's, so both must be of one table.
             if table.fingerprint(names) != before or result.reconciliation.rows_read != table.size:
-                raise _unstable()
+                raise unstable()
     return replace(
         result,
         warnings=(*found.warnings, *result.warnings),
@@ -186,7 +188,7 @@ def _on_the_rest(
 ) -> Segments:
     whole = count_side(table, tree, outcome)
     if (whole.sums["n"] < sample.sums["n"]).any():
-        raise _unstable()
+        raise unstable()
     sums = without(whole.sums, sample.sums)
     if sums["n"][0] == 0 or (outcome.cluster and sums["clusters"][0] < 3):
         raise DataError(f"The table is too small: growing on {grown_on} leaves too few to test.")
@@ -197,21 +199,16 @@ def _on_the_rest(
     return replace(on_holdout(tree, outcome, rules, *parts, "segment"), notes=whole.notes)
 
 
-def _unstable() -> DataError:
-    return DataError(
-        "The table gave other rows when it was read again. If it comes from a random sample or a "
-        "LIMIT, or is being written to, save it first and use the copy."
-    )
-
-
 def _on_second_table(
     tree: Tree, outcome: Outcome, training: Side, holdout: Any, options: Options, source: Source
 ) -> Segments:
     try:
         if isinstance(holdout, Warehouse):
-            check_table(holdout, outcome)
+            examples = check_table(holdout, outcome)
         else:
-            holdout = as_frame(holdout)
+            holdout = examples = as_frame(holdout)
+            checked_columns(outcome, examples)
+        outcome = for_holdout(outcome, examples)
         held = count_side(holdout, tree, outcome)
     except StattreeError as error:
         raise type(error)(f"In the holdout: {error}") from None

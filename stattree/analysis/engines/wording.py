@@ -29,6 +29,8 @@ from stattree.tree.sql_formulas import Translator
 from stattree.tree.sql_values import number
 
 _MOST_ROUNDS = 5
+# The check holds every rule in one query, which an engine takes minutes to plan for a large tree.
+_MOST_NODES = 127
 _MOST_EXAMPLES = 10_000
 
 
@@ -37,7 +39,7 @@ def settled_rules(tree: Tree, known: pd.DataFrame, tables: Sequence[Warehouse]) 
     rules = node_rules(tree, known)
     if len(tree.nodes) == 1:
         return rules
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS if len(tree.nodes) <= _MOST_NODES else 0):
         try:
             found = [_examples(table, tree, rules, known) for table in tables]
         except FormulaError:

@@ -69,7 +69,7 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
         variance, own_variance, df = unit, 1 / base, np.full(len(base), np.inf)
     else:
         variance, own_variance, df = _variances(outcome, sums, rest, whole, name)
-    z = np.sign(mean - rest_mean) * np.sqrt(np.maximum(deviance, 0) * unit / variance)
+    z = np.sign(_less(mean, rest_mean)) * np.sqrt(np.maximum(deviance, 0) * unit / variance)
     if outcome.kind == "amount" and outcome.family != "normal":
         z = np.clip(z, -_limit_of_few_claims(rest, sums), _limit_of_few_claims(sums, rest))
     return Contrast(mean, rest, rest_mean, z, variance, own_variance, df)

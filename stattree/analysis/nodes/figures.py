@@ -9,11 +9,14 @@ from scipy import special
 from stattree.analysis.nodes.contrast import Contrast, contrast, variance_function
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.sums import Places, Sums, parent_places
+from stattree.errors import DataError
 from stattree.stats import intervals
 from stattree.stats.intervals import Floats, Interval
 
 FULL_CREDIBILITY = 1082
 CREDIBILITY_STANDARD = "1,082 events: within 5% of the true value with 90% probability"
+# A variance that is a smaller share of the squares is lost in their rounding.
+_LEAST_SPREAD = 1e-10
 
 
 def tree_labels(rules: dict[int, str]) -> pd.DataFrame:
@@ -39,11 +42,16 @@ def parents_of(labels: pd.DataFrame) -> Places:
     return parent_places(labels["node"].tolist())
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[str, Any]:
     """Every column that needs neither the tree's shape nor a verdict."""
     against = contrast(outcome, sums, np.zeros(len(sums["n"]), np.int64))
     estimate, rest = against.estimate, against.rest
+    if outcome.kind == "amount" and _squares(sums, estimate)[0] < _LEAST_SPREAD * sums["yy"][0]:
+        raise DataError(
+            f"The outcome {outcome.name!r} hardly varies: its {outcome.measure} is "
+            f"{estimate[0]:.5g} in every row tested. If later digits matter, subtract a constant."
+        )
     columns: dict[str, Any] = {
         "n": as_counts(sums["n"]),
         "share": sums["n"] / sums["n"][0],
@@ -77,8 +85,7 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
     columns["ratio_low"], columns["ratio_high"] = ratio
 
     if outcome.kind == "frequency":
-        squares = sums["yy"] - 2 * estimate * sums["ye"] + estimate**2 * sums["ee"]
-        columns["dispersion"] = np.maximum(squares, 0) / (estimate * sums["spread"])
+        columns["dispersion"] = _squares(sums, estimate) / (estimate * sums["spread"])
     if "median" in sums:
         columns["median"] = sums["median"]
     if "largest" in sums:
@@ -117,6 +124,11 @@ def as_counts(values: Floats) -> Any:
     rounded = np.rint(values)
     is_whole = np.abs(values - rounded).max() < 1e-6 and rounded.max() < 2**53
     return rounded.astype(np.int64) if is_whole else values
+
+
+def _squares(sums: Sums, estimate: Floats) -> Floats:
+    """The sum of squared residuals."""
+    return np.maximum(sums["yy"] - 2 * estimate * sums["ye"] + estimate**2 * sums["ee"], 0)
 
 
 def _interval(outcome: Outcome, against: Contrast, level: float) -> Interval:

@@ -28,6 +28,7 @@ _KINDS: dict[str, Kind] = {
 _LARGEST_COUNT = 20
 _MOST_DISPERSION = 50
 _STRAY_SHARE = 0.05
+_WIDENING: tuple[Family, ...] = ("gamma", "poisson", "normal")
 
 
 def name_roles(
@@ -215,6 +216,14 @@ def _family_of_amounts(outcome: Outcome, vector: Vector, data: pd.DataFrame) -> 
             is_used &= numbers_in(data, part, role) > 0
     least = vector.values[is_used].min(initial=np.inf)
     return "gamma" if least > 0 else "poisson" if least == 0 else "normal"
+
+
+def for_holdout(outcome: Outcome, data: pd.DataFrame) -> Outcome:
+    """Amounts take a wider family if a second table has zeros or negatives that the first lacks."""
+    if outcome.kind != "amount":
+        return outcome
+    family = _family_of_amounts(outcome, compute(outcome.value, data), data)
+    return replace(outcome, family=max(outcome.family, family, key=_WIDENING.index))
 
 
 def role_columns(outcome: Outcome) -> dict[str, str]:

@@ -68,7 +68,8 @@ def checked_columns(
     cluster = None
     if outcome.cluster:
         labels = find_column(data, deparse(outcome.cluster))
-        cluster = pd.factorize(labels, sort=labels.dtype != object)[0]
+        keys = labels.map(str, na_action="ignore") if labels.dtype == object else labels
+        cluster = pd.factorize(keys, sort=True)[0]
         refuse((cluster < 0) & ~np.isnan(value), f"The cluster {labels.name!r} is missing")
     return value, roles, cluster
 
@@ -129,6 +130,8 @@ def _check_classes(outcome: Outcome, data: pd.DataFrame) -> None:
         example = labels.levels[labels.values[is_new.argmax()]]
         known = ", ".join(map(repr, outcome.classes[:10]))
         advice = f" Its classes are {known}."
+        if outcome.classes == ("0", "1"):
+            advice += ' If it is a count, use outcome="frequency".'
         refuse(is_new, f"The outcome {outcome.name!r} has a new class, {example!r},", advice)
 
 
