@@ -1,5 +1,6 @@
 """A table's data as display cells, and the choice of columns that fit across a page."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"
 _NARROWEST = {"rule": 22, "text": 16, "verdict": 11}
 _COMFORTABLE_RULE = 40
 _TYPE_SIZES = (9.0, 8.5, 8.0, 7.5, 7.0)
+_SHORT_TABLE_LINES = 28
 _TALLEST_ROW = 36
 # Characters between two columns.
 GAP = 2
@@ -73,6 +75,18 @@ class Grid:
             parts = (_instalments(cell, self.room(cell, at)) for at, cell in enumerate(row))
             rows += zip_longest(*parts, fillvalue=Cell(""))
         return rows
+
+    @cached_property
+    def is_short(self) -> bool:
+        """Whether to move the whole table to the next page rather than split it."""
+        lines = (
+            max(
+                math.ceil(len(cell.whole) / (self.room(cell, at) or 1))
+                for at, cell in enumerate(row)
+            )
+            for row in self.rows
+        )
+        return 2 * len(self.rows) <= _SHORT_TABLE_LINES and sum(lines) <= _SHORT_TABLE_LINES
 
     def room(self, cell: Cell, at: int) -> int:
         """The characters on a line of this cell, after its indent."""

@@ -139,7 +139,7 @@ class _Writer:
         yield rf"\toprule {header} \\ \midrule \endhead"
         for row in grid.page_rows:
             cells = " & ".join(self._cell(grid, cell, at) for at, cell in enumerate(row))
-            yield cells + (r" \\*" if row is grid.page_rows[-1] else r" \\")
+            yield cells + (r" \\*" if grid.is_short or row is grid.page_rows[-1] else r" \\")
         yield r"\bottomrule\end{longtable}\endgroup"
 
     def _cell(self, grid: Grid, cell: Cell, at: int) -> str:

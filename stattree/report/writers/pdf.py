@@ -95,6 +95,7 @@ def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
 
     return {
         "caption": _text(caption),
+        "short": grid.is_short,
         "widths": grid.points(size * _EM),
         "numeric": [column.numeric for column in grid.columns],
         "header": [_text(cell.text, w) for cell, w in zip(grid.header, grid.widths, strict=True)],

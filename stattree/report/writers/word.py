@@ -168,7 +168,7 @@ def _add_grid(file: Any, grid: Grid, size: float) -> None:
         elif cell.interval:
             runs += _run(f" {cell.interval}", "Quiet", size)
         indent = f'<w:ind w:left="{cell.margin * size * _TWIPS:.0f}"/>' if cell.indent else ""
-        return _paragraph(styles[at], runs, indent)
+        return _paragraph(styles[at], runs, "<w:keepNext/>" * grid.is_short + indent)
 
     titles = [
         _paragraph(style, _run(cell.text, "Strong", size), "<w:keepNext/>")

@@ -46,11 +46,6 @@
   )
 }
 
-// A short table moves to the next page whole. Measuring a long one would set it twice.
-#let kept-together(part, body) = if part.cells.len() > 20 * part.widths.len() { body } else {
-  context block(above: 1.5em, breakable: measure(body).height > 8cm, body)
-}
-
 #banner({
   par(text(21pt, weight: "bold", words(report.heading)))
   for line in report.subtitles { par(spacing: 0.7em, text(grey, words(line))) }
@@ -84,7 +79,7 @@
       caption(it.caption)
     })
   } else if it.kind == "Table" {
-    for part in it.parts { kept-together(part, grid-of(part, it.size)) }
+    for part in it.parts { block(above: 1.5em, breakable: not part.short, grid-of(part, it.size)) }
     block(above: 0.6em, below: 1.3em, text(8.5pt, grey, words(it.note)))
   }
 }
