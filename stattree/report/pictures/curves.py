@@ -99,6 +99,7 @@ def plot_calibration(
     name = "Observed" if low is None else "Observed, with interval"
     where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
     style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, **where)
+    style.make_room_for_labels(ax)
     return ax
 
 
@@ -155,4 +156,5 @@ def plot_cp(
     top.tick_params(labelsize=style.FONT_SIZE, color=GREY, labelcolor=style.INK, length=3)
     top.spines["top"].set_color(GREY)
     style.legend(ax, entries, loc="best")
+    style.make_room_for_labels(ax)
     return ax

@@ -6,7 +6,6 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 
 from stattree.report.pictures.style import room_in
 
@@ -31,17 +30,3 @@ class TextShrinker(Artist):
         scale = min(room / max(needed, room) for room, needed in pairs)
         for text in self._texts:
             text.set_fontsize(self._size * scale)
-
-
-def make_room_for_labels(ax: Axes) -> None:
-    """With no layout engine to do it, pull the axes in from the labels beside and above them."""
-    if ax.figure.figure.get_layout_engine() is not None:
-        return
-    box, whole = ax.bbox, ax.get_tightbbox()
-    assert whole is not None
-    left, right, top = 2 * box.x0 - whole.x0, 2 * box.x1 - whole.x1, 2 * box.y1 - whole.y1
-    inner = Bbox.from_extents(
-        min(left, right - 0.1 * box.width), box.y0, right, max(top, box.y0 + 0.5 * box.height)
-    )
-    ax.set_position(inner.transformed(ax.figure.transSubfigure.inverted()))
-    ax.set_in_layout(True)

@@ -82,9 +82,9 @@ def _lay_out(
 
 
 def _settle(ax: Axes) -> Axes:
-    from stattree.report.pictures.fitting import TextShrinker, make_room_for_labels
+    from stattree.report.pictures.fitting import TextShrinker
 
-    make_room_for_labels(ax)
+    style.make_room_for_labels(ax)
     ax.locator_params("x", nbins=np.clip(style.room_in(ax)[0] // 30, 1, 6))
     # The gaps between the rows go before the type shrinks.
     needed = ax.get_ylim()[0] - 0.85 * _ROW_GAP * len(ax.get_yticks())

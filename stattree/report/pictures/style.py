@@ -70,6 +70,22 @@ def room_in(ax: Axes) -> Size:
     return ax.bbox.width * scale, ax.bbox.height * scale
 
 
+def make_room_for_labels(ax: Axes) -> None:
+    """With no layout engine to do it, pull the axes in from the labels beside and above them."""
+    from matplotlib.transforms import Bbox
+
+    if ax.figure.figure.get_layout_engine() is not None:
+        return
+    box, whole = ax.bbox, ax.get_tightbbox()
+    assert whole is not None
+    left, right, top = 2 * box.x0 - whole.x0, 2 * box.x1 - whole.x1, 2 * box.y1 - whole.y1
+    inner = Bbox.from_extents(
+        min(left, right - 0.1 * box.width), box.y0, right, max(top, box.y0 + 0.5 * box.height)
+    )
+    ax.set_position(inner.transformed(ax.figure.transSubfigure.inverted()))
+    ax.set_in_layout(True)
+
+
 @cache
 def _registered(path: str) -> str:
     """A private family name for a font file, which leaves the user's own font choices alone."""
