@@ -1,5 +1,6 @@
 """Test the nodes of a tree from anywhere."""
 
+import numbers
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,7 +19,6 @@ from stattree.analysis.nodes.reading import read_rows, reconcile, require_variat
 from stattree.analysis.nodes.result import Segments
 from stattree.analysis.nodes.table import Options
 from stattree.cart.folds import DEFAULT_SEED
-from stattree.data.read import as_frame
 from stattree.data.syntax import columns_of
 from stattree.errors import StattreeError
 from stattree.interop.warehouse import is_warehouse, open_tables
@@ -66,7 +66,9 @@ def node_tests(
             return node_tests_in_engine(
                 tree, *tables, Request(given, outcome, event, options, again)
             )
-    table = as_frame(data)
+    table = tree.read(data)
+    if holdout is not None and not isinstance(holdout, numbers.Real):
+        holdout = tree.read(holdout)
     tree = tree.for_data(table)
     table, roles = name_roles(table, given)
     target, offsets, method = tree_target(tree, roles.pop("response", None))

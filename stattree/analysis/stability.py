@@ -17,7 +17,6 @@ from stattree.analysis.search.growth import Growth
 from stattree.analysis.segment import segment
 from stattree.cart.threads import map_in_threads
 from stattree.data.frame import model_frame
-from stattree.data.read import as_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
 from stattree.stats import arguments
@@ -106,7 +105,7 @@ def _origins(found: Segments, data: Any) -> tuple[Tree, Places, Growth]:
         raise StattreeError("stability needs a result of segment, or an rpart tree with its data.")
     if tree.weights == "<array>" or found.outcome.trials:
         raise StattreeError("To regrow this tree, its weights must be a column, with no trials.")
-    table = as_frame(data)
+    table = tree.read(data)
     frame = model_frame(tree.formula, table, weights=tree.weights)
     rows, _ = read_rows(found.outcome, table)
     frame = frame.take(np.isin(frame.kept, rows.positions))

@@ -145,7 +145,7 @@ def verify(result: Segments, data: Any, holdout: Any = None) -> Verification:
     for name, account in _accounts(result).items():
         if (given := data if name == "data" else holdout) is None:
             raise StattreeError(f"Give the table that was used as the {name}.")
-        tables[name] = as_frame(given)
+        tables[name] = result.tree.read(given) if result.tree else as_frame(given)
         if reconcile(tables[name], account.types, {}).data_hash != account.data_hash:
             raise DataError(f"This is not the {name} table that the result came from.")
     answer = run_script(script, tables, result.reconciliation.types)

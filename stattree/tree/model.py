@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.data.predictors import Predictor
-from stattree.data.r_blanks import restore_blanks
+from stattree.data.r_levels import restore_levels
 from stattree.data.read import as_frame
 from stattree.data.syntax import Expression
 from stattree.errors import StattreeError
@@ -138,12 +138,12 @@ class Tree:
         return (in_names_of if self.origin == "R" else by_position)(self, as_frame(data))
 
     def read(self, data: Any) -> pd.DataFrame:
-        """The data as a table, with the blank levels that an R model expects."""
+        """The data as a table, with the levels that an R model expects."""
         frame = as_frame(data)
         if self.origin != "R":
             return frame
         named = self.for_data(frame)
-        return restore_blanks(frame, data, (*named.inputs, *named.predictors))
+        return restore_levels(frame, data, (*named.inputs, *named.predictors))
 
     def locate(self, data: Any = None, unseen: Literal["error", "code"] = "error") -> NDArray[Any]:
         """Each row's position in `nodes`. Without data, where the rows went in fitting.
