@@ -119,12 +119,19 @@ def split_holdout(
     except StattreeError as error:
         raise type(error)(f"In the holdout: {error}") from None
     doubt = _copied_rows(list(own.types), (data, other), (rows, held))
-    if name := outcome.roles.get("cluster"):
-        clusters = find_column(other, name).drop_duplicates()
-        if shared := int(clusters.isin(find_column(data, name)).sum()):
-            doubt = f"{shared:,} of the holdout's clusters are also in the training data"
+    name = outcome.roles.get("cluster")
+    if name and (shared := len(cluster_labels(data, name) & cluster_labels(other, name))):
+        doubt = f"{shared:,} of the holdout's clusters are also in the training data"
     text = f"a second table ({held.count:,} rows)"
     return rows, HeldRows(other, held, Holdout(text, None, own), doubt)
+
+
+def cluster_labels(data: pd.DataFrame, name: str) -> set[str]:
+    """As text, since another table may hold the same numbers in another type."""
+    labels = pd.Series(find_column(data, name).dropna().unique().tolist())
+    if labels.dtype.kind == "f" and not np.any(labels % 1):
+        labels = labels.astype(np.int64)
+    return set(map(str, labels.tolist()))
 
 
 def _copied_rows(

@@ -23,7 +23,7 @@ from stattree.data.expressions import parse_rule, quote_level, quote_name, selec
 from stattree.data.formula import parse_formula
 from stattree.data.read import as_frame
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Call, Column, Expression, Number, columns_of, r_source
+from stattree.data.syntax import Column, Expression, Number, columns_of, r_source
 from stattree.data.vectors import as_factor
 from stattree.errors import DataError, StattreeError
 from stattree.interop.warehouse import Warehouse, is_warehouse, open_tables
@@ -218,5 +218,5 @@ def _groups(
     rules = [f"{name} = {label}" for label in labels]
     where = np.where(vector.missing, len(rules), codes) + 1
     if vector.missing.any():
-        rules.append(r_source(Call("is.na", (expression,))))
+        rules.append(f"{name} is missing")
     return rules, where

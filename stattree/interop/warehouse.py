@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 # Past this, the embedded DuckDB spills to a temporary folder.
 _EMBEDDED_MEMORY = "1GB"
 _MOST_EMBEDDED_THREADS = 8
+# pandas saves an unnamed index under such a name, and it is no column of the data.
+_PANDAS_INDEX = "__index_level_"
+_NOT_TEXT = (
+    "SELECT DISTINCT path_in_schema FROM PARQUET_METADATA(?) "
+    "WHERE type <> 'BYTE_ARRAY' AND stats_null_count IS DISTINCT FROM num_values"
+)
 
 
 class Warehouse(ABC):
@@ -269,14 +275,21 @@ def _embedded() -> Iterator[Any]:
 def _read_parquet(connection: Any, source: str, files: list[str], others: list[str]) -> DuckDB:
     import duckdb
 
+    paths = list(map(glob.escape, files))
     try:
-        table = connection.read_parquet(
-            list(map(glob.escape, files)), hive_partitioning=True, union_by_name=True
-        )
+        table = connection.read_parquet(paths, hive_partitioning=True, union_by_name=True)
+        index = [name for name in table.columns if name.startswith(_PANDAS_INDEX)]
+        table = table.project(duckdb.StarExpression(exclude=index))
+        not_text = connection.execute(_NOT_TEXT, [paths]).fetchall()
     except duckdb.Error as error:
         raise _unreadable(DuckDB.label, source, error) from error
     notes = [
         f"{os.path.basename(os.path.normpath(source))} was read as {len(files):,} Parquet file(s)."
+    ]
+    notes += [
+        f"{name} holds text in some files and not in others, so it was read as text."
+        for name, kind in zip(table.columns, table.types, strict=True)
+        if kind == "VARCHAR" and (name,) in not_text
     ]
     if others:
         notes.append(f"{len(others):,} other file(s) there were not read, such as {others[0]}.")

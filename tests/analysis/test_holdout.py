@@ -64,3 +64,12 @@ def test_clusters_held_as_objects_give_the_same_verdicts_in_any_order(data):
     tree = st.rpart("cost ~ years", rows, cp=-1, maxdepth=2, xval=0)
     first, second = (st.node_tests(tree, x, cluster="holder").table for x in (rows, rows[::-1]))
     pd.testing.assert_frame_equal(first, second)
+
+
+def test_clusters_are_matched_across_types_and_gaps_are_none(data):
+    first, later = (data[:999].assign(holder=np.arange(999.0)), data[1000:1999].copy())
+    later["holder"] = [str(k) for k in range(990, 1989)]
+    for table in (first, later):
+        table.loc[table.index[500], ["y", "holder"]] = np.nan
+    result = st.segment("y ~ x", first, holdout=later, cluster="holder", simulations=19)
+    assert "as 9 of the holdout's clusters" in result.warnings[0]

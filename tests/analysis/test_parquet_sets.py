@@ -97,3 +97,13 @@ def test_bad_input_gets_a_message(folder, tmp_path, capsys, monkeypatch):
     assert "cut.parquet" in refusal(folder)
     (folder / "_delta_log").mkdir()
     assert "Delta or Iceberg" in refusal(folder)
+
+
+def test_a_pandas_index_is_no_predictor_and_mixed_types_are_named(tmp_path):
+    rows = st.datasets.motor_claims()[["claims", "power", "use"]].sample(600, random_state=1)
+    rows = rows.assign(use=rows["use"].astype(str), power=rows["power"] // 50)
+    rows[:300].to_parquet(tmp_path / "a.parquet")
+    rows[300:].assign(power="high", use=float("nan")).to_parquet(tmp_path / "b.parquet")
+    result = st.segment("claims ~ .", tmp_path, simulations=19)
+    assert list(result.reconciliation.types) == ["claims", "power", "use"]
+    assert [note.split()[0] for note in result.notes if "read as text" in note] == ["power"]

@@ -4,17 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from stattree.analysis.engines.counting import Counts, count_nodes, deciding_variables
-from stattree.analysis.judging import Placed, unseen_levels, unseen_note
+from stattree.analysis.judging import Placed, cluster_labels, unseen_levels, unseen_note
 from stattree.analysis.nodes.of_tree import blank_rows, blank_variables
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import read_rows, reconcile
 from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.nodes.sums import Sums
-from stattree.data.evaluation import compute, find_column
+from stattree.data.evaluation import compute
 from stattree.data.reading_log import Layout, ReadingLog
 from stattree.data.syntax import Column, columns_of
 from stattree.data.vectors import describe_kind
@@ -98,12 +97,9 @@ def shared_clusters(sides: Sequence[Side], name: str) -> int | None:
     """How many clusters two sides have in common, or None if that cannot be told."""
     tables = [side.data for side in sides if isinstance(side.data, Warehouse)]
     frames = [side.data for side in sides if isinstance(side.data, pd.DataFrame)]
+    labels = [cluster_labels(frame, name) for frame in frames]
     if not tables:
-        first, second = (find_column(frame, name) for frame in frames)
-        return int(first.dropna().drop_duplicates().isin(second).sum())
+        return len(labels[0] & labels[1])
     if not frames:
         return tables[0].shared_values(tables[1], name)
-    labels = find_column(frames[0], name).dropna().drop_duplicates()
-    if labels.dtype.kind == "f" and not np.any(labels % 1):
-        labels = labels.astype(np.int64)
-    return tables[0].count_among(name, [str(label) for label in labels.tolist()])
+    return tables[0].count_among(name, list(labels[0]))
