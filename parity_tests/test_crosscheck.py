@@ -193,3 +193,15 @@ def test_factors_are_read_with_the_spellings_that_r_gave_them(r, tmp_path):
     r(code, csv=tmp_path / "data.csv", rds=tmp_path / "model.rds")
     result = check(tmp_path / "model.rds", tmp_path / "data.csv")
     assert result.agrees, result
+
+
+def test_a_swap_that_leaves_its_own_score_alone_is_named(saved):
+    model, _ = saved("""
+        d <- data.frame(g = rep(c("a", "b"), 20), x = rep(c(1, 2), 20))
+        d$x[1:3] <- 3
+        d$y <- (d$g == "a") + 1:40 / 1000
+        write.csv(transform(d, g = rev(g)), csv, row.names = FALSE)
+        rpart(y ~ g + x, d)
+    """)
+    result = check(model, model.with_name("data.csv"))
+    assert "'a' and 'b' swapped" in result.explanation

@@ -34,8 +34,8 @@ def changed_column(counter: Counter, data: pd.DataFrame, recount: Recount, refit
         # A wrong primary split takes its surrogates' agreements with it.
         suspects = [s for s in suspects if s not in tree.by_number[first].surrogates]
     variables = list(dict.fromkeys(split.variable for split in suspects))
-    # A split above may have sent the wrong rows here, though its own score came out the same.
-    above = [tree.by_number[n] for n in sorted(set(lineage(first)) - {first}, reverse=True)]
+    # A split here or above may have sent rows astray, though its own score came out the same.
+    above = [tree.by_number[n] for n in sorted(lineage(first), reverse=True)]
     senders = [s.variable for node in above for s in (node.primary, *node.surrogates) if s]
     search = _Search(counter, data, recount, refit)
     guesses = (search.guesses(variable) for variable in dict.fromkeys(variables[:3] + senders))
