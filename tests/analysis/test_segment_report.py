@@ -70,6 +70,11 @@ def test_the_stability_table_writes_a_rate_as_the_main_table_does():
     assert "4.4%" in render(doc.Document("", [table]), 200)  # 342 of 7,714
 
 
+def test_with_a_holdout_the_stability_table_says_whose_rates_it_shows():
+    result = st.segment("non_renewal ~ grade", BOOK, holdout=0.3)
+    assert "over the resamples (training rows)" in words(result)
+
+
 def test_noise_claims_nothing():
     noise = BOOK.assign(non_renewal=np.random.RandomState(3).permutation(BOOK["non_renewal"]))
     text = words(st.segment("non_renewal ~ .", noise))

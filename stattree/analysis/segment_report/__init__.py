@@ -94,4 +94,5 @@ def _stability(terms: Terms) -> list[Block]:
         replace(column, kind=terms.kind, digits=terms.digits) if column.interval else column
         for column in by_segment.columns
     ]
-    return [verdict, method, replace(by_segment, columns=columns)]
+    caption = by_segment.caption + " (training rows)" * bool(terms.result.holdout)
+    return [verdict, method, replace(by_segment, columns=columns, caption=caption)]
