@@ -193,6 +193,7 @@ def test_a_european_export_as_it_is(rscript, tmp_path, encoding):
     path.write_bytes(european_export().encode(encoding))
     result = st.segment("Schäden ~ .", path, exposure="Anteil", **WIDE)
     assert len(result.table) > 1
+    assert tmp_path.name not in result.r_script()
     done = rscript(result)
     assert "R agrees with stattree" in done.stdout, done.stderr
 

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from stattree.data.reading_log import ReadingLog
 from stattree.data.syntax import Column, quoted, r_source
@@ -59,7 +60,9 @@ def reading_code(name: str, source: Source) -> str:
     position = 1 if name == "data" else 2
     if log.source and log.source != "standard input":
         part = "sheet" if log.layout.format == "excel" else "data frame"
-        fallback = text(log.source.removesuffix(f", {part} {log.layout.sheet}"))
+        path = PurePath(log.source.removesuffix(f", {part} {log.layout.sheet}"))
+        # The script goes out in reports, and an absolute path tells of the author's machine.
+        fallback = text(path.name if path.is_absolute() else path.as_posix())
     else:
         form = "file" if log.source else "as a CSV file"
         fallback = f'stop("Give the {name} {form}, or define `{name}`.", call. = FALSE)'
