@@ -86,7 +86,7 @@ class Study:
 
     def holdout(self, data, roles, result):
         """The same search on half of the rows, unpruned, and Holm's method on the other half."""
-        training, held = _halves(data)
+        training = _halves(data)[0]
         if grown := result.grown:
             control = vars(grown.control) | {
                 name: getattr(grown.control, name) // 2 for name in ("minbucket", "minsplit")
@@ -96,7 +96,7 @@ class Study:
             tree = st.rpart(grown.formula, training, control=control, **options)
         else:
             tree = self.setting.grow(training, roles)
-        return st.node_tests(tree, training, response="y", holdout=held, **roles)
+        return _on_other_half(tree, data, roles)
 
     def split_run(self, run):
         """One real split, on a yes/no column so that it is found whole. All others are noise."""
@@ -122,9 +122,7 @@ class Study:
     def holdout_run(self, run):
         """Plain tests with Holm's method, on the half of the rows that the tree has not seen."""
         data, roles, _ = self.portfolio(run)
-        training, held = _halves(data)
-        tree = self.setting.grow(training, roles)
-        result = st.node_tests(tree, training, response="y", holdout=held, **roles)
+        result = _on_other_half(self.setting.grow(_halves(data)[0], roles), data, roles)
         return {"holdout_null": result.table["significant"].any()}
 
     def measure(self, runs):
@@ -141,6 +139,13 @@ class Study:
 def _halves(data):
     units = data["cluster"].to_numpy() if "cluster" in data else np.arange(len(data))
     return data[units % 2 == 0], data[units % 2 == 1]
+
+
+def _on_other_half(tree, data, roles):
+    training, held = _halves(data)
+    # Half of a book may have no second claim, and so pass for yes/no.
+    kind = "frequency" if data["y"].dtype.kind == "i" and data["y"].max() > 1 else None
+    return st.node_tests(tree, training, response="y", holdout=held, outcome=kind, **roles)
 
 
 def _is_high(result):
