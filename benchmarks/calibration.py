@@ -206,7 +206,8 @@ def main():
     for name in given.settings:
         runs = {kind: getattr(given, f"{kind}_runs") for kind in KINDS}
         if name == "planted":
-            study, runs["split"] = planted_study(given.predictors, given.segment, given.drop), 0
+            study = planted_study(given.predictors, given.segment, given.drop)
+            runs = {kind: runs[kind] for kind in ("null", "power")}
         else:
             study = Study(name, SETTINGS[name])
         if len(study.setting.functions) == 1:
