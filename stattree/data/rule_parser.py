@@ -28,7 +28,7 @@ _KEYWORDS = (*_CONNECTIVES, *_TRUTH, "not", "in", "is")
 _LEVEL_OPERATORS = {"=": "==", "≠": "!="}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?(?![\w.])", re.ASCII)
 _LEVEL_IN_SET = re.compile(r"[^,，、{}｛｝]+")
-_LEVEL_WORD = r"(?:[^\s,&|＆｜(){}（）]|\([^()]*\)|（[^（）]*）)++"
+_LEVEL_WORD = r"(?:[^\s,&|＆｜(){}（）]|\([^()]*\)|（[^（）]*）)+"
 _LEVEL_AFTER_EQUALS = re.compile(rf"{_LEVEL_WORD}(?:\s+(?!(?i:and|or)\b){_LEVEL_WORD})*")
 # A level with one of these could be taken for part of the rule, by the parser or by a reader.
 _CONFUSING = re.compile(r"""^['‘]|[,，、{}｛｝"“`=＝<>＜＞≤≥≦≧≠]|(?:^|\s)(?i:and|or)\b""")
