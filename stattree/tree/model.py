@@ -137,9 +137,9 @@ class Tree:
             return self
         return (in_names_of if self.origin == "R" else by_position)(self, as_frame(data))
 
-    def read(self, data: Any) -> pd.DataFrame:
-        """The data as a table, with the levels that an R model expects."""
-        frame = as_frame(data)
+    def read(self, data: Any, **options: Any) -> pd.DataFrame:
+        """The data, read with `read_table`'s options, with the levels that an R model expects."""
+        frame = as_frame(data, **options)
         if self.origin != "R":
             return frame
         named = self.for_data(frame)

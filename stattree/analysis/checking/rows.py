@@ -14,7 +14,6 @@ from stattree.data.evaluation import compute
 from stattree.data.frame import ModelFrame, model_frame
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.predictors import Predictor
-from stattree.data.r_levels import restore_levels
 from stattree.data.read import as_frame
 from stattree.data.syntax import Column, Expression, columns_of, r_source
 from stattree.tree.model import Source, Tree
@@ -45,10 +44,8 @@ def encode(predictor: Predictor, data: pd.DataFrame) -> NDArray[Any]:
 
 def read_as_r_did(tree: Tree, data: Any, options: Mapping[str, Any]) -> pd.DataFrame:
     """Read a table so that its factors have the spellings that R gave them."""
-    table = as_frame(data, **{"exact_levels": True, **options})
+    table = tree.read(data, **{"exact_levels": True, **options})
     named = tree.for_data(table)
-    if tree.origin == "R":
-        table = restore_levels(table, data, (*named.inputs, *named.predictors))
     misread = [
         factor
         for factor in (*named.inputs, *named.predictors)
