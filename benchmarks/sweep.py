@@ -6,9 +6,6 @@ Each figure is in seconds, after one warm-up on the smallest input.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from functools import cached_property
@@ -20,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import stattree as st
 from benchmarks.portfolios import portfolio
+from benchmarks.processes import run_python
 
 FORMULA = "y ~ ."
 SEED = 7  # The engine was tuned on the default seed.
@@ -113,19 +111,6 @@ def time_calls(folder):
         row(f"`{name}`", *(seconds(work, case) for case in inputs.values()))
 
 
-def run_python(*arguments, **environment):
-    """A new process's wall seconds and peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        env=os.environ | environment,
-    )
-    if (ended := os.wait4(process.pid, 0))[1]:
-        raise SystemExit(f"{arguments} failed.")
-    return time.perf_counter() - start, ended[2].ru_maxrss / 1024**2
-
-
 def time_commands(folder):
     credit = folder / "credit.csv"
     st.datasets.german_credit().to_csv(credit, index=False)
@@ -140,9 +125,9 @@ def time_commands(folder):
     }
     header("Command, on the credit data", "Seconds")
     for name, command in commands.items():
-        row(name, min(run_python(*command)[0] for _ in range(5)))
+        row(name, min(run_python(*command).seconds for _ in range(5)))
     cold = run_python(*commands["`stattree fit`"], NUMBA_CACHE_DIR=str(folder / "cache"))
-    row("the first `stattree fit` ever, which compiles", cold[0])
+    row("the first `stattree fit` ever, which compiles", cold.seconds)
 
 
 def time_scaling(folder):
@@ -159,7 +144,10 @@ def time_scaling(folder):
         write = f"portfolio({n_rows}, seed={SEED}).to_csv({str(path)!r}, index=False)"
         run_python("-c", f"from benchmarks.portfolios import portfolio; {write}")
         runs = (run_python(*work) for work in works.values())
-        row(f"{n_rows:,}", *("{:.1f} s, {:.2f} GB".format(*run) for run in runs))
+        row(
+            f"{n_rows:,}",
+            *(f"{run.seconds:.1f} s, {run.peak_bytes / 2**30:.2f} GiB" for run in runs),
+        )
 
 
 PARTS = {"scaling": time_scaling, "commands": time_commands, "calls": time_calls}

@@ -1,13 +1,11 @@
 """Memory and time of a report on a large Parquet folder of synthetic policies.
 
-python benchmarks/warehouse.py [--rows 100000000]
+python -m benchmarks.warehouse [--rows 100000000]
 """
 
 import argparse
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -15,6 +13,7 @@ from pathlib import Path
 import duckdb
 
 import stattree as st
+from benchmarks.processes import run_python
 from stattree.analysis.engines.counting import count_nodes
 from stattree.analysis.engines.sides import routing_columns
 from stattree.interop.warehouse import open_tables
@@ -51,19 +50,6 @@ def write_policies(folder, rows):
             """).project("* EXCLUDE (mean)").write_parquet(str(part / "policies.parquet"))
 
 
-def run_report(folder):
-    """The command's wall seconds, CPU seconds and peak memory in GB."""
-    command = [sys.executable, "-m", "stattree", "report", str(folder), "--formula", FORMULA]
-    command += ["--exposure", "exposure", "--out", str(folder.with_name("report.html"))]
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("The report failed.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak / 1e9
-
-
 def cpu_seconds(work):
     """The least of three runs."""
     times = []
@@ -97,9 +83,10 @@ def main():
         write_policies(folder, rows)
         size = sum(file.stat().st_size for file in folder.rglob("*.parquet"))
         print(f"{rows:,} rows in {size / 1e9:.2f} GB of Parquet, on {os.cpu_count()} cores")
-        print(
-            "report: {:.0f} s, {:.0f} s of CPU, {:.2f} GB at the peak".format(*run_report(folder))
-        )
+        command = ("-m", "stattree", "report", folder, "--formula", FORMULA)
+        page = folder.with_name("report.html")
+        wall, cpu, peak = run_python(*command, "--exposure", "exposure", "--out", page)
+        print(f"report: {wall:.0f} s, {cpu:.0f} s of CPU, {peak / 1e9:.2f} GB at the peak")
 
         result = st.segment(FORMULA, folder, exposure="exposure")
         with open_tables(folder, None) as (table, _):
