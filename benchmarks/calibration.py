@@ -21,7 +21,7 @@ import pandas as pd
 import stattree as st
 from benchmarks.calibration_settings import SETTINGS, Setting, predictors, yes_no
 from stattree.analysis.search import verdicts
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 ALPHA = 0.05
 PLANTED_RULE = "first < 0.5 and second >= 0.6"

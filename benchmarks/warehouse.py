@@ -16,7 +16,7 @@ import stattree as st
 from benchmarks.processes import run_python
 from stattree.analysis.engines.counting import count_nodes
 from stattree.analysis.engines.sides import routing_columns
-from stattree.interop.warehouse import open_tables
+from stattree.interop.database import open_tables
 
 FORMULA = "claims ~ ."
 BYTES_A_ROW = 15

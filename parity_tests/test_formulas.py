@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from stattree.data.collation import sort_levels
-from stattree.data.evaluation import compute
-from stattree.data.expressions import deparse, parse_expression
-from stattree.data.frame import model_frame
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.expressions import deparse, parse_expression
+from stattree.data.formulas.frame import model_frame
 from stattree.data.labels import number_label
 from stattree.data.vectors import as_factor
 

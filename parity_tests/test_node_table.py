@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 
 @pytest.fixture(scope="module")

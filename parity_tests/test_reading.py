@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.data.r_files import read_r_file, to_expression, to_frame
-from stattree.data.syntax import r_source
+from stattree.data.files.r_files import read_r_file, to_expression, to_frame
+from stattree.data.formulas.syntax import r_source
 from stattree.errors import DataError
 
 TABLE = """

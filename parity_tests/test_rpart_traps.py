@@ -6,7 +6,7 @@ import pytest
 
 import stattree as st
 from parity_tests.differential.calls import r_data
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 KYPHOSIS = "Kyphosis ~ Age + Number + Start"
 COSTLY_MISS = {"loss": [[0, 1], [5, 0]]}

@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import stattree as st
-from stattree.analysis.demos.story import Story
+from stattree.demos.story import Story
 from stattree.report.document import Document, Heading, Paragraph
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])

@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from stattree.analysis.demos import credit
+from stattree.demos import credit
 
 credit.run().save(Path(__file__).with_suffix(".html"))

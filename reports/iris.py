@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from stattree.analysis.demos import iris
+from stattree.demos import iris
 
 iris.run().save(Path(__file__).with_suffix(".html"))

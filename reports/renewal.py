@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from stattree.analysis.demos import renewal
+from stattree.demos import renewal
 
 renewal.run().save(Path(__file__).with_suffix(".html"))

@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `import stattree` and `stattree --help` stay instant.
 _HOMES = {
     "StattreeError": "errors",
-    "read_table": "data.read",
+    "read_table": "data.files.read",
     "binom_test": "stats.proportions",
     "prop_test": "stats.proportions",
     "power_prop_test": "stats.power",
@@ -32,11 +32,11 @@ _HOMES = {
     "segment": "analysis.segment",
     "node_tests": "analysis.node_tests",
     "rule_tests": "analysis.stated",
-    "crosscheck": "analysis.crosscheck",
+    "crosscheck": "analysis.crosscheck.api",
     "stability": "analysis.stability",
     "hidden_factors": "analysis.hidden",
     "rank_features": "analysis.ranking",
-    "compare": "analysis.compare",
+    "compare": "analysis.comparison.api",
 }
 
 __all__ = ["datasets", *_HOMES]

@@ -5,6 +5,7 @@ import stattree
 
 LAYERS = [
     "errors",
+    "messages",
     "files",
     "progress",
     "data",
@@ -14,6 +15,7 @@ LAYERS = [
     "interop",
     "report",
     "analysis",
+    "demos",
     "cli",
     "__main__",
 ]

@@ -16,11 +16,11 @@ from parity_tests.differential.answers import (
     r_inputs,
 )
 from parity_tests.differential.scores import Scores, are_equal
-from stattree.cart import validation
+from stattree.cart import cross_validation as validation
 from stattree.cart.design import code_predictors
 from stattree.cart.grower import Grower
 from stattree.cart.problem import pose
-from stattree.data.frame import model_frame
+from stattree.data.formulas.frame import model_frame
 
 AGREES = "agrees"
 TIE = "tie"

@@ -13,10 +13,10 @@ from stattree.analysis.nodes.inference import name_roles
 from stattree.analysis.nodes.outcome import ROLES
 from stattree.analysis.nodes.result import Segments
 from stattree.analysis.segment import segment
-from stattree.data.evaluation import unknown_column
-from stattree.data.expressions import select
-from stattree.data.read import as_frame
-from stattree.data.syntax import Column, columns_of, r_source
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import unknown_column
+from stattree.data.formulas.expressions import select
+from stattree.data.formulas.syntax import Column, columns_of, r_source
 from stattree.errors import DataError, StattreeError
 from stattree.tree.model import Tree
 

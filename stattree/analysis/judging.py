@@ -25,10 +25,10 @@ from stattree.analysis.nodes.table import (
     node_table,
 )
 from stattree.analysis.search.verdicts import search_verdicts
-from stattree.data.evaluation import find_column
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import find_column
+from stattree.data.formulas.syntax import columns_of
 from stattree.data.labels import UNSEEN
-from stattree.data.read import as_frame
-from stattree.data.syntax import columns_of
 from stattree.errors import DataError, StattreeError
 from stattree.stats import arguments
 from stattree.tree.model import Tree

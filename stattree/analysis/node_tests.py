@@ -19,9 +19,9 @@ from stattree.analysis.nodes.reading import read_rows, reconcile, require_variat
 from stattree.analysis.nodes.result import Segments
 from stattree.analysis.nodes.table import Options
 from stattree.cart.folds import DEFAULT_SEED
-from stattree.data.syntax import columns_of
+from stattree.data.formulas.syntax import columns_of
 from stattree.errors import StattreeError
-from stattree.interop.warehouse import is_warehouse, open_tables
+from stattree.interop.database import is_warehouse, open_tables
 from stattree.tree.model import Tree
 
 

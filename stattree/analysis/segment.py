@@ -23,13 +23,13 @@ from stattree.analysis.search.screening import (
     void_warnings,
 )
 from stattree.cart.folds import DEFAULT_SEED
-from stattree.data.evaluation import find_column
-from stattree.data.formula import Formula, parse_formula
-from stattree.data.read import as_frame
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import find_column
+from stattree.data.formulas.formula import Formula, parse_formula
+from stattree.data.formulas.syntax import Column, Expression, columns_of, deparse
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Column, Expression, columns_of, deparse
 from stattree.errors import FormulaError
-from stattree.interop.warehouse import is_warehouse, open_tables
+from stattree.interop.database import is_warehouse, open_tables
 from stattree.tree import pruning
 from stattree.tree.nodes import lineage
 from stattree.tree.settings import Control, reject_unknown

@@ -16,7 +16,7 @@ from stattree.analysis.resampling.result import STABLE, Stability
 from stattree.analysis.search.growth import Growth
 from stattree.analysis.segment import segment
 from stattree.cart.threads import map_in_threads
-from stattree.data.frame import model_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
 from stattree.stats import arguments

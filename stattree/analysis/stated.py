@@ -18,15 +18,15 @@ from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.nodes.rows import node_sums
 from stattree.analysis.nodes.sums import Places, Sums
 from stattree.analysis.nodes.table import Options, fixed_table
-from stattree.data.evaluation import compute
-from stattree.data.expressions import parse_rule, quote_level, quote_name, select
-from stattree.data.formula import parse_formula
-from stattree.data.read import as_frame
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.expressions import parse_rule, quote_level, quote_name, select
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.syntax import Column, Expression, Number, columns_of, r_source
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Column, Expression, Number, columns_of, r_source
 from stattree.data.vectors import as_factor
 from stattree.errors import DataError, StattreeError
-from stattree.interop.warehouse import Warehouse, is_warehouse, open_tables
+from stattree.interop.database import Warehouse, is_warehouse, open_tables
 from stattree.tree.rules import ROOT_RULE
 
 MAX_GROUPS = 10_000

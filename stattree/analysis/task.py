@@ -14,13 +14,13 @@ from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.table import Options
 from stattree.analysis.search.screening import leak_warnings
 from stattree.analysis.segment import choose_predictors
-from stattree.data.evaluation import compute, find_column
-from stattree.data.formula import Formula, Term, parse_formula
-from stattree.data.frame import ModelFrame, model_frame
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import compute, find_column
+from stattree.data.formulas.formula import Formula, Term, parse_formula
+from stattree.data.formulas.frame import ModelFrame, model_frame
+from stattree.data.formulas.syntax import columns_of
 from stattree.data.labels import MISSING, match_labels
 from stattree.data.limits import MAX_CLASSES
-from stattree.data.read import as_frame
-from stattree.data.syntax import columns_of
 from stattree.data.vectors import with_levels
 from stattree.errors import DataError, StattreeError
 from stattree.stats.intervals import Floats

@@ -9,9 +9,9 @@ import pandas as pd
 from stattree.analysis.nodes.outcome import ROLES
 from stattree.analysis.nodes.reading import reconcile
 from stattree.analysis.nodes.result import Reconciliation, Segments
-from stattree.data.formula import parse_formula
-from stattree.data.read import as_frame
-from stattree.data.syntax import Column, columns_of
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.syntax import Column, columns_of
 from stattree.errors import DataError, StattreeError
 from stattree.interop.r_script import Measure, Study, r_script
 from stattree.interop.r_script.reading import Source

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from stattree.cart.grower import Grown
 from stattree.cart.kernels.layout import Floats
 from stattree.cart.problem import Problem
-from stattree.data.predictors import Predictor
+from stattree.data.formulas.predictors import Predictor
 from stattree.tree.nodes import Node, Split
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stattree.cart.kernels.layout import VARIABLE, Design, Floats
 from stattree.cart.threads import map_in_threads
-from stattree.data.predictors import Predictor
+from stattree.data.formulas.predictors import Predictor
 
 Codes = NDArray[np.int32]
 

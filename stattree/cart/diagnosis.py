@@ -5,7 +5,7 @@ from typing import Any
 
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
-from stattree.data.frame import model_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.tree.model import Tree
 from stattree.tree.settings import Parms
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from stattree.cart import validation
+from stattree.cart import cross_validation as validation
 from stattree.cart.assembly import assemble
 from stattree.cart.design import code_predictors
 from stattree.cart.folds import DEFAULT_SEED, Folds, check_seed, given_folds, r_folds
@@ -18,8 +18,8 @@ from stattree.cart.options import make_cost
 from stattree.cart.problem import Problem, pose
 from stattree.cart.r_call import r_call
 from stattree.cart.threads import map_in_threads
-from stattree.data.frame import ModelFrame, model_frame
-from stattree.data.read import as_frame
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.frame import ModelFrame, model_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
 from stattree.tree.model import Training, Tree

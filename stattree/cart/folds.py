@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from stattree.cart.kernels.shuffling import draw
-from stattree.data.frame import ModelFrame
+from stattree.data.formulas.frame import ModelFrame
 from stattree.errors import StattreeError
 
 Folds = NDArray[np.int32]

@@ -9,9 +9,9 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from stattree.data.frame import Response
+from stattree.data.formulas.frame import Response
+from stattree.data.formulas.predictors import Predictor
 from stattree.data.labels import label_of, match_labels
-from stattree.data.predictors import Predictor
 from stattree.errors import StattreeError
 from stattree.tree.settings import Method, Parms, reject_unknown
 

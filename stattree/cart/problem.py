@@ -11,7 +11,7 @@ from stattree.cart import outcomes
 from stattree.cart.kernels.layout import Outcome
 from stattree.cart.options import choose_method, make_parms
 from stattree.cart.survival import rescale_times
-from stattree.data.frame import ModelFrame
+from stattree.data.formulas.frame import ModelFrame
 from stattree.data.limits import MAX_CLASSES, MAX_ENUMERATED_LEVELS
 from stattree.data.vectors import count_rows
 from stattree.errors import DataError

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from stattree.data.formulas.syntax import Column, r_source
 from stattree.data.labels import number_label
-from stattree.data.syntax import Column, r_source
 from stattree.tree.settings import Parms
 
 

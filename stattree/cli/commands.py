@@ -9,7 +9,7 @@ from typing import Any
 
 import stattree as st
 from stattree.cli import console, flags
-from stattree.data.read import as_frame
+from stattree.data.files.read import as_frame
 from stattree.errors import StattreeError
 from stattree.interop.parquet_sets import is_parquet_set
 from stattree.report.result import Result, check_outputs
@@ -17,7 +17,7 @@ from stattree.report.result import Result, check_outputs
 
 def demo(options: Namespace) -> int:
     _check_outputs(options)
-    _deliver(importlib.import_module(f"stattree.analysis.demos.{options.name}").run(), options)
+    _deliver(importlib.import_module(f"stattree.demos.{options.name}").run(), options)
     return 0
 
 

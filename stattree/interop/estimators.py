@@ -19,9 +19,9 @@ from sklearn.utils.validation import (
 
 from stattree.cart.fit import fit_frame
 from stattree.cart.folds import DEFAULT_SEED
-from stattree.data.frame import model_frame
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.data.labels import label_of
-from stattree.data.read import as_frame
 from stattree.errors import DataError
 from stattree.stats.arguments import choice
 from stattree.tree.model import Tree

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.evaluation import check
-from stattree.data.labels import number_label
-from stattree.data.r_files import NULL, RObject, to_expression, to_frame
-from stattree.data.syntax import (
+from stattree.data.files.r_files import NULL, RObject, to_expression, to_frame
+from stattree.data.formulas.evaluation import check
+from stattree.data.formulas.syntax import (
     BINARY,
     Call,
     Column,
@@ -20,6 +19,7 @@ from stattree.data.syntax import (
     quoted,
     r_source,
 )
+from stattree.data.labels import number_label
 from stattree.errors import DataError, FormulaError
 from stattree.tree.names import rewrite
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.evaluation import compute
-from stattree.data.formula import Formula
-from stattree.data.frame import write_formula
-from stattree.data.predictors import Predictor
-from stattree.data.r_files import RObject
-from stattree.data.syntax import Call, Column, Expression, Number, Text
+from stattree.data.files.r_files import RObject
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.formula import Formula
+from stattree.data.formulas.frame import write_formula
+from stattree.data.formulas.predictors import Predictor
+from stattree.data.formulas.syntax import Call, Column, Expression, Number, Text
 from stattree.errors import ModelError
 from stattree.interop import r_call
 from stattree.interop.r_call import Workspace

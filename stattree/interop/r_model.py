@@ -4,13 +4,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from stattree.data.r_files import RObject, parse_r_file, read_r_file
-from stattree.data.reading.sources import name_of
+from stattree.data.files.r_files import RObject, parse_r_file, read_r_file
+from stattree.data.files.sources import name_of
 from stattree.errors import DataError, ModelError, import_extra
 from stattree.interop.r_caret import final_tree
 from stattree.interop.r_fit import to_tree
+from stattree.tree.integrity import MALFORMED, check_tree
 from stattree.tree.model import Tree
-from stattree.tree.validation import MALFORMED, check_tree
 
 _DEEPEST_LIST = 3
 

@@ -14,9 +14,9 @@ from sklearn.ensemble import AdaBoostClassifier, BaseEnsemble
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
+from stattree.data.formulas.predictors import Predictor, PredictorKind
+from stattree.data.formulas.syntax import Column
 from stattree.data.labels import label_of
-from stattree.data.predictors import Predictor, PredictorKind
-from stattree.data.syntax import Column
 from stattree.errors import ModelError
 from stattree.interop.sklearn_steps import NEW_LEVEL, REFUSED, Feature, trace
 from stattree.tree.model import Tree

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Final
 
-from stattree.data.predictors import MISSING, Predictor
-from stattree.data.rule_parser import quote_level, quote_variable
-from stattree.data.syntax import Call, Column
+from stattree.data.formulas.predictors import MISSING, Predictor
+from stattree.data.formulas.rule_parser import quote_level, quote_variable
+from stattree.data.formulas.syntax import Call, Column
 from stattree.data.vectors import SECONDS_A_DAY
 
 Codes = frozenset[int]

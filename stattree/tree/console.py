@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from stattree.data.syntax import BINARY
+from stattree.data.formulas.syntax import BINARY
 from stattree.stats.r_print import CONSOLE_WIDTH, format_numbers
 
 _CALL_WIDTH = 60

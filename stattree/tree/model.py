@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.predictors import Predictor
-from stattree.data.r_levels import restore_levels
-from stattree.data.read import as_frame
-from stattree.data.syntax import Expression
+from stattree.data.files.r_levels import restore_levels
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.predictors import Predictor
+from stattree.data.formulas.syntax import Expression
 from stattree.errors import StattreeError
 from stattree.tree import pruning, routing, tables
 from stattree.tree.impurity import impurity_table

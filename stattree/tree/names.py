@@ -7,10 +7,17 @@ from dataclasses import replace
 
 import pandas as pd
 
-from stattree.data.formula import parse_formula
-from stattree.data.frame import write_formula
-from stattree.data.predictors import Predictor
-from stattree.data.syntax import Call, Column, Expression, columns_of, deparse, is_syntactic
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.frame import write_formula
+from stattree.data.formulas.predictors import Predictor
+from stattree.data.formulas.syntax import (
+    Call,
+    Column,
+    Expression,
+    columns_of,
+    deparse,
+    is_syntactic,
+)
 from stattree.tree.model import Tree
 
 # What R makes of a byte-order mark, in a UTF-8 locale and on Windows.

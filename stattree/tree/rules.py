@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.evaluation import compute
+from stattree.data.formulas.evaluation import compute
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.vectors import with_levels
 from stattree.tree.conditions import IN_RANGE, Bound, Codes, Condition, Wording, all_of, any_of

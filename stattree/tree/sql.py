@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from stattree.data.syntax import Column, Expression, columns_of
+from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import StattreeError, import_extra
 from stattree.stats.arguments import choice
 from stattree.stats.events import resolve_event

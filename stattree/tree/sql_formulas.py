@@ -9,9 +9,9 @@ from typing import Final
 import numpy as np
 import pandas as pd
 
-from stattree.data.evaluation import compute, constants, named_arguments
-from stattree.data.functions import listed_labels
-from stattree.data.syntax import COMPARISONS, Call, Column, Expression, columns_of, deparse
+from stattree.data.formulas.evaluation import compute, constants, named_arguments
+from stattree.data.formulas.functions import listed_labels
+from stattree.data.formulas.syntax import COMPARISONS, Call, Column, Expression, columns_of, deparse
 from stattree.data.vectors import SECONDS_A_DAY, Vector, as_time
 from stattree.errors import FormulaError
 from stattree.tree.sql_values import Engine, Sql, Value, choose, fill, number

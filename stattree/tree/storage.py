@@ -11,11 +11,11 @@ from typing import Any, Final, Literal, Union, get_args, get_origin, get_type_hi
 
 import numpy as np
 
-from stattree.data.predictors import Predictor
+from stattree.data.formulas.predictors import Predictor
 from stattree.errors import ModelError
 from stattree.files import write_whole
+from stattree.tree.integrity import MALFORMED, check_tree
 from stattree.tree.model import Tree
-from stattree.tree.validation import MALFORMED, check_tree
 
 FORMAT: Final = "stattree tree"
 VERSION: Final = 1

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from stattree.data.functions import FUNCTIONS
+from stattree.data.formulas.functions import FUNCTIONS
 from stattree.data.vectors import Vector, constant
 from stattree.stats.r_print import format_number, format_numbers
 from stattree.tree.console import call_lines, named_lines, pad, rounded, signif

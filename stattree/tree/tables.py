@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.data.collation import sort_levels
-from stattree.data.predictors import Predictor
+from stattree.data.formulas.predictors import Predictor
 from stattree.tree.nodes import Node, Split
 
 # The last two exist only under an asymmetric loss, which R's own xerror transposes.

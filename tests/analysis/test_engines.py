@@ -10,9 +10,9 @@ import pytest
 import stattree as st
 from stattree.analysis.engines import sampling, testing
 from stattree.analysis.nodes.outcome import Outcome
-from stattree.data.expressions import select
-from stattree.data.syntax import Column
-from stattree.interop.warehouse import open_tables
+from stattree.data.formulas.expressions import select
+from stattree.data.formulas.syntax import Column
+from stattree.interop.database import open_tables
 
 AGE, TOWN = 'driver\'s "age"', "町.name; DROP"
 TOWNS = ["O'Hare", "a\\b", "${x}", "東京", "", "--", "50%"]

@@ -8,7 +8,7 @@ from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 import stattree as st
 from stattree.analysis.search import verdicts
 from stattree.cart import threads
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 FORMULA = "y ~ x + kind"
 

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 import stattree as st
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 
 @pytest.fixture(scope="module")

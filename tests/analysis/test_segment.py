@@ -4,7 +4,7 @@ import pytest
 
 import stattree as st
 from stattree.analysis.search import verdicts
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 
 def book(n=1500, seed=0, low=0.1, high=0.35):

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import stattree as st
-from stattree.analysis.demos import credit
+from stattree.demos import credit
 from stattree.report import document as doc
 from stattree.report.text import display_width
 from stattree.report.writers.terminal import render

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stattree.analysis.demos import iris, renewal
+from stattree.demos import iris, renewal
 from stattree.report.document import Table
 
 

@@ -12,7 +12,7 @@ from stattree.cart import grower, threads
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
 from stattree.cart.outcomes import anova_outcome
-from stattree.data.frame import model_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.tree.settings import Control
 
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.analysis.demos.credit import FORMULA
 from stattree.cli import flags, main
 from stattree.cli.parser import make_parser
+from stattree.demos.credit import FORMULA
 
 LAPSE = ["--formula", "non_renewal ~ ."]
 PROGRAM = [sys.executable, "-m", "stattree"]

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from stattree.data.formula import parse_formula
-from stattree.data.frame import model_frame
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.frame import model_frame
+from stattree.data.formulas.predictors import MISSING, UNSEEN, Predictor
 from stattree.data.limits import MAX_COLUMNS, MAX_LEVELS
-from stattree.data.predictors import MISSING, UNSEEN, Predictor
 from stattree.errors import DataError, FormulaError, ModelError
 
 DATA = pd.DataFrame(

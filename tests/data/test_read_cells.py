@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.data.frame import model_frame
-from stattree.data.read import UnsettledColumnWarning, as_frame
+from stattree.data.files.read import UnsettledColumnWarning, as_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.data.reading_log import reading_log, require_settled
 from stattree.errors import DataError
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pytest
 
 import stattree as st
+from stattree.data.files.read import as_frame
 from stattree.data.limits import MAX_COLUMNS, MAX_LEVELS
-from stattree.data.read import as_frame
 from stattree.data.reading_log import reading_log, require_settled
 from stattree.errors import DataError
 

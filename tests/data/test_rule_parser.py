@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stattree.data.expressions import Column, quote_level, select
-from stattree.data.rule_parser import quote_variable
+from stattree.data.formulas.expressions import Column, quote_level, select
+from stattree.data.formulas.rule_parser import quote_variable
 from stattree.errors import StattreeError
 
 DATA = pd.DataFrame(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.data.r_files import read_r_file, to_frame
+from stattree.data.files.r_files import read_r_file, to_frame
 from stattree.errors import ModelError
 from stattree.tree.names import match_names
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
 import stattree as st
-from stattree.data.expressions import select
+from stattree.data.formulas.expressions import select
 
 
 def node_numbers(fitted):

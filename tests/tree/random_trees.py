@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stattree.data.frame import model_frame
+from stattree.data.formulas.frame import model_frame
 from stattree.tree.model import Tree
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.settings import Control

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stattree.data.expressions import select
-from stattree.data.frame import model_frame
+from stattree.data.formulas.expressions import select
+from stattree.data.formulas.frame import model_frame
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Split, lineage
 from stattree.tree.rules import edge_labels, exact_rules, node_rules, short_rules
 from tests.tree.random_trees import awkward_data, random_tree, tree_of

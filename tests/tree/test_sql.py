@@ -10,8 +10,8 @@ import pytest
 import sqlglot
 
 import stattree as st
-from stattree.data.evaluation import compute
-from stattree.data.expressions import Column, parse_expression, parse_rule, select
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.expressions import Column, parse_expression, parse_rule, select
 from stattree.tree.nodes import LEFT, RIGHT, Split
 from stattree.tree.sql import formula_expression, to_sql
 from tests.tree.random_trees import awkward_data, random_tree, tree_of

@@ -10,9 +10,9 @@ from sqlglot import exp
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import NUMERIC_ROLES
 from stattree.analysis.nodes.sums import Places, Sums, parent_places, roll_up
-from stattree.data.syntax import Expression, columns_of, deparse
+from stattree.data.formulas.syntax import Expression, columns_of, deparse
 from stattree.errors import DataError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 from stattree.tree.routing import deciding_splits

@@ -12,9 +12,9 @@ import pandas as pd
 
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import numbers_in
-from stattree.data.syntax import Column, deparse
+from stattree.data.formulas.syntax import Column, deparse
 from stattree.errors import DataError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 
 SAMPLE_ROWS = 250_000
 # Counting the copies of every row takes memory, so a first try supposes at most this many.

@@ -13,12 +13,12 @@ from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import read_rows, reconcile
 from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.nodes.sums import Sums
-from stattree.data.evaluation import compute
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.syntax import Column, columns_of
 from stattree.data.reading_log import Layout, ReadingLog
-from stattree.data.syntax import Column, columns_of
 from stattree.data.vectors import describe_kind
 from stattree.errors import DataError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 from stattree.tree.model import Tree
 
 

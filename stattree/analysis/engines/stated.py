@@ -7,9 +7,9 @@ import pandas as pd
 
 from stattree.analysis.engines.counting import Counts, count_places
 from stattree.analysis.nodes.outcome import Outcome
-from stattree.data.syntax import Expression, columns_of, deparse
+from stattree.data.formulas.syntax import Expression, columns_of, deparse
 from stattree.errors import DataError, FormulaError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 
 MAX_GROUPS = 1_000
 

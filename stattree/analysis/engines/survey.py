@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 from stattree.analysis.nodes.inference import infer_outcome, name_roles
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import RefusedRows, checked_columns
-from stattree.data.formula import response_parts
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.formula import response_parts
+from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.data.limits import MAX_LEVELS
-from stattree.data.read import as_frame
-from stattree.data.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.errors import DataError, StattreeError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 from stattree.stats.intervals import Floats
 
 _LARGEST_TOLD_APART = 100

@@ -31,11 +31,11 @@ from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.sums import Sums, parent_places
 from stattree.analysis.nodes.table import Options, Verdicts, node_table
 from stattree.analysis.search.verdicts import MOST_CELLS, search_verdicts
-from stattree.data.formula import Formula
-from stattree.data.read import as_frame
-from stattree.data.syntax import Column, columns_of
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.formula import Formula
+from stattree.data.formulas.syntax import Column, columns_of
 from stattree.errors import DataError, StattreeError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 from stattree.stats import arguments
 from stattree.tree.model import Tree
 

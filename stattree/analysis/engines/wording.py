@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 
 from stattree.analysis.engines.counting import by_node, deciding_variables, routing_kinds
-from stattree.data.expressions import parse_rule
-from stattree.data.predictors import Predictor
-from stattree.data.syntax import Call, Column, Expression
+from stattree.data.formulas.expressions import parse_rule
+from stattree.data.formulas.predictors import Predictor
+from stattree.data.formulas.syntax import Call, Column, Expression
 from stattree.errors import FormulaError
-from stattree.interop.warehouse import Warehouse
+from stattree.interop.database import Warehouse
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 from stattree.tree.nodes import lineage

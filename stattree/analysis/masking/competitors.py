@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.evaluation import find_column
-from stattree.data.syntax import columns_of
+from stattree.data.formulas.evaluation import find_column
+from stattree.data.formulas.syntax import columns_of
 from stattree.tree.model import Tree
 from stattree.tree.nodes import Node, Split
 from stattree.tree.rules import edge_labels

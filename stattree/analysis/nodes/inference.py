@@ -10,10 +10,18 @@ import pandas as pd
 
 from stattree.analysis.nodes.outcome import Family, Kind, Outcome
 from stattree.analysis.nodes.reading import numbers_in
-from stattree.data.evaluation import compute
-from stattree.data.formula import response_parts
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.formula import response_parts
+from stattree.data.formulas.syntax import (
+    Call,
+    Column,
+    Expression,
+    Number,
+    Text,
+    columns_of,
+    deparse,
+)
 from stattree.data.reading_log import require_settled
-from stattree.data.syntax import Call, Column, Expression, Number, Text, columns_of, deparse
 from stattree.data.vectors import Vector, as_factor, describe_kind
 from stattree.errors import DataError, StattreeError
 from stattree.stats.events import resolve_event

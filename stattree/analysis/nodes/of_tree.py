@@ -8,9 +8,9 @@ import pandas as pd
 
 from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.reading import Mask
-from stattree.data.evaluation import compute
-from stattree.data.formula import parse_formula
-from stattree.data.syntax import Column, Expression, columns_of
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import StattreeError
 from stattree.tree.model import Tree
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stattree.data.syntax import Expression, columns_of, deparse
+from stattree.data.formulas.syntax import Expression, columns_of, deparse
 
 Kind = Literal["binary", "frequency", "amount"]
 Family = Literal["binomial", "poisson", "gamma", "normal"]

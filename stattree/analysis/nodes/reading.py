@@ -12,10 +12,10 @@ from stattree.analysis.nodes.outcome import Outcome
 from stattree.analysis.nodes.result import Reconciliation
 from stattree.analysis.nodes.rows import Rows
 from stattree.cart.folds import r_folds
-from stattree.data.evaluation import compute, find_column
+from stattree.data.formulas.evaluation import compute, find_column
+from stattree.data.formulas.syntax import Expression, deparse
 from stattree.data.labels import UNSEEN, match_labels
 from stattree.data.reading_log import reading_log, require_settled
-from stattree.data.syntax import Expression, deparse
 from stattree.data.vectors import count_rows, describe_kind, from_series, with_levels
 from stattree.errors import DataError
 from stattree.stats.intervals import Floats

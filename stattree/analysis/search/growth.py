@@ -12,10 +12,10 @@ from stattree.analysis.nodes.rows import Rows
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
 from stattree.cart.kernels.layout import Design
-from stattree.data.evaluation import find_column
-from stattree.data.formula import Formula, Term
-from stattree.data.frame import ModelFrame, model_frame
-from stattree.data.syntax import Call, Column, Expression, columns_of, deparse, r_source
+from stattree.data.formulas.evaluation import find_column
+from stattree.data.formulas.formula import Formula, Term
+from stattree.data.formulas.frame import ModelFrame, model_frame
+from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse, r_source
 from stattree.data.vectors import count_rows
 from stattree.errors import DataError
 from stattree.stats.intervals import Floats

@@ -11,8 +11,8 @@ from scipy import special
 
 from stattree.analysis.nodes.rows import Rows
 from stattree.analysis.nodes.sums import Places, Sums
-from stattree.data.predictors import Predictor
-from stattree.data.syntax import Column, Expression, columns_of, r_source
+from stattree.data.formulas.predictors import Predictor
+from stattree.data.formulas.syntax import Column, Expression, columns_of, r_source
 from stattree.data.vectors import from_series
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree

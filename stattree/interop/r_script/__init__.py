@@ -14,9 +14,9 @@ import pandas as pd
 
 from stattree import __version__
 from stattree.cart.r_call import r_call
-from stattree.data.formula import parse_formula
-from stattree.data.rule_parser import parse_rule
-from stattree.data.syntax import Call, Column, Expression, is_operation, r_source
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.rule_parser import parse_rule
+from stattree.data.formulas.syntax import Call, Column, Expression, is_operation, r_source
 from stattree.interop.r_script.reading import Source, reading_code, text, vector
 from stattree.tree.model import Tree
 from stattree.tree.names import renamed

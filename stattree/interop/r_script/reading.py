@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from stattree.data.formulas.syntax import Column, quoted, r_source
 from stattree.data.reading_log import ReadingLog
-from stattree.data.syntax import Column, quoted, r_source
 from stattree.data.vectors import describe_kind
 
 _KINDS = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stattree.data.evaluation import find_column
+from stattree.data.formulas.evaluation import find_column
 from stattree.data.vectors import SECONDS_A_DAY, from_series
 from stattree.errors import MissingExtraError, StattreeError, import_extra
 

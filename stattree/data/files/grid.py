@@ -1,0 +1,172 @@
+"""A table of text cells, and how to find its header among titles and notes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from stattree.data.files.options import Options, option
+from stattree.data.limits import MAX_COLUMNS
+from stattree.data.reading_log import Layout
+from stattree.errors import DataError
+
+HEAD_ROWS = 200
+Row = Sequence[str]
+
+_BATCH_CELLS = 500_000
+_FIGURE = re.compile(r"[^\w]*\d[\d\W]*|.?\d[\d.,]*[eE][+-]?\d+|NA|NaN")
+
+
+@dataclass
+class Grid:
+    """Columns of Arrow text, null where empty, with each row's line number in the file."""
+
+    source: str
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    lines: NDArray[np.int64]
+    skipped: Counter[str] = field(default_factory=Counter)
+    short_lines: list[int] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
+    usual_decimal: str | None = None
+    # The columns of a sheet that hold true numbers, which were written out with a point.
+    native: set[int] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def row(self, position: int) -> list[str]:
+        return [(column[position].as_py() or "").strip() for column in self.columns]
+
+    def place(self, position: int) -> str:
+        return f"row {position + 1} (line {self.lines[position]} of {self.source})"
+
+    def drop(self, positions: Sequence[int] | NDArray[np.intp], reason: str) -> None:
+        if len(positions):
+            keep = np.ones(len(self), dtype=bool)
+            keep[positions] = False
+            mask = pa.array(keep)
+            for index, column in enumerate(self.columns):
+                self.columns[index] = column.filter(mask)
+            if reason != "empty":
+                self.layout.dropped_lines += self.lines[~keep].tolist()
+            self.lines = self.lines[keep]
+            self.skipped[reason] += len(positions)
+
+
+def flags(mask: pa.Array, gap: bool = False) -> NDArray[np.bool_]:
+    """Arrow's true, false and null as a NumPy mask."""
+    return np.asarray(pc.fill_null(mask, gap), dtype=bool)
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell looks like a number or a date rather than a name."""
+    return _FIGURE.fullmatch(cell.strip()) is not None
+
+
+def filled(row: Row) -> list[int]:
+    return [index for index, cell in enumerate(row) if cell.strip()]
+
+
+def figure_columns(rows: Sequence[Row]) -> set[int]:
+    """The columns in which most of these rows' values are figures."""
+    votes: dict[int, int] = {}
+    for row in rows:
+        for index in filled(row):
+            votes[index] = votes.get(index, 0) + (1 if is_figure(row[index]) else -1)
+    return {index for index, vote in votes.items() if vote > 0}
+
+
+def start_grid(
+    head: Sequence[Row], source: str, options: Options, *, may_name_rows: bool = False
+) -> tuple[Grid, int]:
+    """An empty grid with the column names, and the number of rows up to and with the header."""
+    if max(map(len, head), default=0) > MAX_COLUMNS:
+        raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+    used = [position for position, row in enumerate(head) if position >= (options.skip or 0)]
+    used = [position for position in used if any(map(str.strip, head[position]))]
+    if not used:
+        raise DataError(f"{source} holds no table.")
+    header = used[0] if options.skip is not None else _find_header(head, used)
+    names = list(head[header])
+    body = [head[position] for position in used if position > header and head[position][1:]]
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
+    if may_name_rows and width == len(names) + 1 and _starts_with_row_names(body):
+        names.insert(0, "")
+    while len(names) > width and not names[-1].strip():
+        names.pop()
+    empty = header - used.index(header) - (options.skip or 0)
+    skipped = +Counter({"above the header": header - empty, "empty": empty})
+    grid = Grid(source, names, [], np.arange(0), skipped, layout=Layout(header_line=header + 1))
+    return grid, header + 1
+
+
+def _starts_with_row_names(body: Sequence[Row]) -> bool:
+    """R's `write.table()` gives row names no place in the header."""
+    firsts = [row[0] for row in body]
+    is_distinct = len(set(firsts)) == len(firsts)
+    return is_distinct and all(row[-1].strip() for row in body)
+
+
+def _find_header(head: Sequence[Row], used: list[int]) -> int:
+    """Of the rows above the first figures, the one that names most columns."""
+    sample = [head[position] for position in used[len(used) // 2 :][:20]]
+    width = max(len(filled(row)) for row in sample)
+    figures = figure_columns(sample)
+
+    def is_data(position: int) -> bool:
+        row = head[position]
+        cells = [is_figure(row[index]) for index in filled(row) if index in figures]
+        return 2 * sum(cells) >= len(cells) > 0
+
+    wide = [position for position in used if 2 * len(filled(head[position])) >= width]
+    above = []
+    for position, following in pairwise(wide):
+        if not is_data(position):
+            above.append(position)
+        elif is_data(following):
+            break
+    if not figures or not above:
+        full = (p for p in wide if len(head[p]) >= width and 2 * len(filled(head[p])) > width)
+        return next(full)
+
+    def merit(position: int) -> tuple[int, int, int]:
+        names = {cell.strip() for cell in head[position][1:]} - {""}
+        empty_rows_above = position - used.index(position)
+        return len(names), empty_rows_above, -position
+
+    return max(above, key=merit)
+
+
+def fill_grid(grid: Grid, rows: Iterable[Row], start: int, options: Options) -> None:
+    """Add the rows that follow the header, a batch at a time so that memory stays low."""
+    width = len(grid.names)
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    remaining, line = iter(rows), start
+    unwanted = set(options.drop_lines or ())
+    while batch := list(islice(remaining, _BATCH_CELLS // width)):
+        for position, row in enumerate(batch):
+            line += 1
+            if len(row) == width:
+                continue
+            if len(row) < width:
+                grid.short_lines.append(line)
+            elif filled(row[width:]) and line not in unwanted:
+                raise DataError(
+                    f"Line {line} of {grid.source} has {len(row)} fields, but the header on line "
+                    f"{start} has {width}. Put quotes around any value that holds the separator, "
+                    f"or leave the line out with {option('drop_lines', [line])}. If the header is "
+                    "elsewhere or the separator is another, give skip (--skip) or sep (--sep)."
+                )
+            batch[position] = [*row, *[""] * width][:width]
+        for chunk, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            texts = pa.array(cells, pa.string())
+            chunk.append(pc.if_else(pc.equal(texts, ""), None, texts))
+    grid.columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    grid.lines = np.arange(start + 1, line + 1)

@@ -1,0 +1,200 @@
+"""A DataFrame and its reading log, from a grid of text or from a table that has types."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stattree.data.files.columns import ColumnReader, Typed
+from stattree.data.files.grid import Grid
+from stattree.data.files.non_data_rows import drop_margins
+from stattree.data.files.options import Options, option
+from stattree.data.formulas.evaluation import unknown_column
+from stattree.data.limits import MAX_COLUMNS
+from stattree.data.reading_log import Doubt, Layout, ReadingLog
+from stattree.data.vectors import as_factor, describe_kind, from_series, to_series
+from stattree.errors import DataError
+
+_LONG_TABLE = 50_000
+_CELLS_TO_DESCRIBE = 10_000
+# What pandas, readr and R call a column of row names when a file is read and saved again.
+_RESAVED_ROW_NAMES = ("Unnamed: 0", "...1", "X", "rownames")
+
+
+def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
+    drop_margins(grid, options)
+    headers = {
+        index: " ".join(unicodedata.normalize("NFC", name).split())
+        for index, name in enumerate(grid.names)
+        if name.strip() or not pc.all(pc.utf8_is_space(grid.columns[index]), min_count=0).as_py()
+    }
+    log = ReadingLog(grid.source, len(grid), dict(grid.skipped), layout=grid.layout)
+    first = min(headers)
+    if len(headers) > 1 and _holds_row_names(headers[first], grid.columns[first]):
+        if options.is_exact:
+            headers[first] = headers[first] or "X"  # An R model can have been fitted on them.
+        else:
+            log.types[headers.pop(first) or f"column_{first + 1}"] = "row names, left out"
+    headers = {index: name or f"column_{index + 1}" for index, name in headers.items()}
+    names = _settle_names(
+        headers, lambda a, b: grid.columns[a].equals(grid.columns[b]), options, log
+    )
+
+    def study(index: int) -> ColumnReader:
+        column, grid.columns[index] = grid.columns[index], None  # Its text is freed once read.
+        own = replace(options, decimal=".") if index in grid.native else options
+        return ColumnReader(names[index], column, own, grid.place)
+
+    # Arrow releases the interpreter, so long columns are studied side by side.
+    with ThreadPoolExecutor(pa.cpu_count() if len(grid) > _LONG_TABLE else 1) as pool:
+        readers = dict(zip(names.values(), pool.map(study, names), strict=True))
+    # A sheet's own numbers say nothing about how its text cells were typed.
+    witnesses = [readers[name] for index, name in names.items() if index not in grid.native]
+    proven = {reader.proves for reader in witnesses if reader.proves}
+    columns = {
+        name: readers.pop(name).finish(proven, grid.usual_decimal) for name in names.values()
+    }
+    return _assemble(columns, options, log)
+
+
+def from_typed(frame: pd.DataFrame, source: str, layout: Layout, options: Options) -> pd.DataFrame:
+    """Types and factor order stay. Text is studied as in a CSV file."""
+    if frame.shape[1] > MAX_COLUMNS:
+        raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+    frame = frame.reset_index(drop=not all(frame.index.names))
+    log = ReadingLog(source, len(frame), layout=layout)
+    headers = dict(enumerate(map(str, frame.columns)))
+    names = _settle_names(
+        headers, lambda a, b: frame.iloc[:, a].equals(frame.iloc[:, b]), options, log
+    )
+    readers = {
+        name: ColumnReader(
+            name,
+            _cells(frame.iloc[:, index]),
+            options,
+            lambda row: f"row {row + 1}",
+            is_declared_text=True,
+        )
+        for index, name in names.items()
+        if isinstance(frame.dtypes.iloc[index], pd.StringDtype) and len(frame)
+    }
+    proven = {reader.proves for reader in readers.values() if reader.proves}
+    columns = {
+        name: readers[name].finish(proven, ".")
+        if name in readers
+        else _without_gaps(frame.iloc[:, index], options)
+        for index, name in names.items()
+    }
+    return _assemble(columns, options, log)
+
+
+def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
+    return pa.table({"cells": column}).column(0)
+
+
+def _without_gaps(column: "pd.Series[Any]", options: Options) -> Typed:
+    """Apply `missing` to a typed column, in which a code such as -999 may stand for a gap."""
+    if not options.missing:
+        return Typed(column)
+    labels = column.astype(str).str.removesuffix(".0")
+    is_gap = labels.isin(list(options.missing))
+    return Typed(column.mask(is_gap), gaps=dict(Counter(labels[is_gap])))
+
+
+def _holds_row_names(name: str, cells: pa.ChunkedArray) -> bool:
+    if name and name not in _RESAVED_ROW_NAMES:
+        return False
+    if name == "X":
+        counting = pa.array(np.arange(1, len(cells) + 1)).cast(pa.string())
+        return bool(cells.cast(pa.string()).equals(pa.chunked_array([counting])))
+    is_counter = pc.all(pc.utf8_is_digit(cells)).as_py()
+    return bool(is_counter) or len(cells.unique()) == len(cells)
+
+
+def _settle_names(
+    headers: dict[int, str],
+    are_equal: Callable[[int, int], bool],
+    options: Options,
+    log: ReadingLog,
+) -> dict[int, str]:
+    """A different name for each wanted column, by position. Repeats are numbered as in R."""
+    positions: dict[str, list[int]] = {}
+    for index, name in headers.items():
+        positions.setdefault(name, []).append(index)
+    names, taken = {}, set(positions)
+    for name, (first, *others) in positions.items():
+        names[others[-1] if others and options.repeated == "last" else first] = name
+        if options.repeated in ("first", "last"):
+            continue
+        number = 0
+        for index in others:
+            if not options.repeated and are_equal(first, index):
+                log.types[f"{name} (column {index + 1})"] = "an exact copy, left out"
+                continue
+            while (twin := f"{name}.{(number := number + 1)}") in taken:
+                pass
+            names[index] = twin
+            if not options.repeated:
+                message = (
+                    f"The header row names columns {first + 1} and {index + 1} both {name!r}. "
+                    f"Rename one, keep one with {option('repeated', 'first')} or "
+                    f"{option('repeated', 'last')}, or keep the second as {twin!r} with "
+                    f"{option('repeated', 'all')}."
+                )
+                log.unsettled.update(
+                    {name: Doubt(message, twin=twin), twin: Doubt(message, twin=name)}
+                )
+    _require(options.columns or (), names.values())
+    if not options.is_exact:
+        _require([*(options.factors or ()), *(options.numbers or ())], names.values())
+    wanted = set(options.columns or names.values())
+    names = {index: names[index] for index in sorted(names) if names[index] in wanted}
+    log.layout.positions = {name: index for index, name in names.items()}
+    return names
+
+
+def _require(wanted: Iterable[str], names: Iterable[str]) -> None:
+    present = list(names)
+    for name in wanted:
+        if name not in present:
+            raise DataError(str(unknown_column(name, present)))
+
+
+def _assemble(columns: dict[str, Typed], options: Options, log: ReadingLog) -> pd.DataFrame:
+    for name, column in columns.items():
+        if name in (options.factors or ()):
+            codes = from_series(column.values)
+            # Gaps make floats of whole numbers, and R would label the float 100000 as 1e+05.
+            is_whole = codes.kind == "numeric" and not (codes.values % 1 > 0).any()
+            factor = as_factor(replace(codes, is_integer=is_whole), name)
+            column.values = to_series(factor, column.values.index)
+        log.types[name] = _describe(column)
+        if column.form:
+            log.layout.forms[name] = column.form
+        if column.merged:
+            log.merged[name] = column.merged
+        if column.gaps:
+            log.gaps[name] = column.gaps
+        if column.doubt:
+            log.unsettled.setdefault(name, column.doubt)
+    frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
+    log.attach(frame)
+    return frame
+
+
+def _describe(column: Typed) -> str:
+    dtype = column.values.dtype
+    if column.doubt:
+        return "unsettled"
+    if column.unit:
+        return "numbers (1% is 0.01)" if column.unit == "%" else f"numbers ({column.unit})"
+    if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
+        return "text" if isinstance(dtype, pd.StringDtype) else "values as stored"
+    return describe_kind(from_series(column.values[:_CELLS_TO_DESCRIBE]).kind)
