@@ -4,6 +4,7 @@ from pathlib import Path
 import stattree
 
 LAYERS = [
+    "version",
     "errors",
     "messages",
     "files",
@@ -35,6 +36,7 @@ def test_imports_point_only_to_earlier_layers():
     backward = [
         (str(path), layer)
         for path in SOURCE.rglob("*.py")
+        if path != SOURCE / "__init__.py"
         for layer in imported_layers(path)
         if LAYERS.index(layer) > LAYERS.index(path.relative_to(SOURCE).parts[0].removesuffix(".py"))
     ]

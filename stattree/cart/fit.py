@@ -22,7 +22,7 @@ from stattree.data.files.read import as_frame
 from stattree.data.formulas.frame import ModelFrame, model_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
-from stattree.tree.model import Training, Tree
+from stattree.tree.model import FittedRows, Tree
 from stattree.tree.settings import Control, Parms, make_control
 
 _DEFAULTS = Control()
@@ -131,7 +131,7 @@ def fit_frame(
         weights=weights,
         seed=None if labels is None else seed,
         call=r_call(frame.formula_text, weights, problem.method, problem.parms, costs, changed),
-        training=Training(pd.Index(frame.kept), where, problem.y, frame.weights, labels),
+        training=FittedRows(pd.Index(frame.kept), where, problem.y, frame.weights, labels),
     )
 
 

@@ -44,7 +44,7 @@ def report(options: Namespace) -> int:
     if options.verify_with_r:
         result = result.verify_with_r(data, keywords.get("holdout"))
     _deliver(result, options)
-    return int(options.verify_with_r and not result.verification.agrees)
+    return int(options.verify_with_r and not (result.verification and result.verification.agrees))
 
 
 def crosscheck(options: Namespace) -> int:

@@ -5,8 +5,8 @@ import difflib
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from stattree import __version__
 from stattree.cli import flags
+from stattree.version import __version__
 
 _DATA = "a CSV, Excel, Parquet or R data file; - is standard input"
 _FORMULA = 'an R formula, such as "lapse ~ ."'

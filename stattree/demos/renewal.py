@@ -27,8 +27,8 @@ _OUTCOME = "non_renewal"
 _SPLITS = range(8)
 _LARGER_LEAF = 200
 _ACCURACY = (
-    doc.Column("accuracy", "Test accuracy", "percent"),
-    doc.Column("no_information_rate", "No-information rate", "percent"),
+    doc.TableColumn("accuracy", "Test accuracy", "percent"),
+    doc.TableColumn("no_information_rate", "No-information rate", "percent"),
 )
 
 
@@ -140,12 +140,12 @@ def _sizes(sizes: pd.DataFrame) -> list[doc.Block]:
         "back to the no-information rate."
     )
     columns = [
-        doc.Column("tree", "Tree"),
-        doc.Column("leaves", "Leaves", "count"),
-        doc.Column("training", "Training accuracy", "percent"),
+        doc.TableColumn("tree", "Tree"),
+        doc.TableColumn("leaves", "Leaves", "count"),
+        doc.TableColumn("training", "Training accuracy", "percent"),
         *_ACCURACY,
-        doc.Column("recall", "Recall", "percent"),
-        doc.Column("auc", "AUC", "decimal"),
+        doc.TableColumn("recall", "Recall", "percent"),
+        doc.TableColumn("auc", "AUC", "decimal"),
     ]
     return [doc.Paragraph(text), doc.Table(sizes, columns, "On an 80/20 split", name="Pruning")]
 
@@ -182,10 +182,10 @@ def _other_splits(book: pd.DataFrame, caption: str, name: str, **settings: int) 
         f"{(table['accuracy'] > table['no_information_rate']).sum() or 'none'} of the splits."
     )
     columns = [
-        doc.Column("seed", "Seed", "id"),
-        doc.Column("root", "First split", "rule"),
-        doc.Column("later", "Later splits", "rule"),
-        doc.Column("smallest", "Smallest leaf", "count"),
+        doc.TableColumn("seed", "Seed", "id"),
+        doc.TableColumn("root", "First split", "rule"),
+        doc.TableColumn("later", "Later splits", "rule"),
+        doc.TableColumn("smallest", "Smallest leaf", "count"),
         *_ACCURACY,
     ]
     return [doc.Paragraph(text), doc.Table(table, columns, caption, name=name, brief=False)]

@@ -19,7 +19,7 @@ from stattree.data.formulas.syntax import Call, Column, Expression
 from stattree.errors import ModelError
 from stattree.interop import r_call
 from stattree.interop.r_call import Workspace
-from stattree.tree.model import Source, Training, Tree
+from stattree.tree.model import FittedRows, Provenance, Tree
 from stattree.tree.nodes import Node, Split
 from stattree.tree.settings import Control, Parms, make_control
 
@@ -28,7 +28,7 @@ _DAYS_OR_SECONDS = 1e6
 
 
 @dataclass(frozen=True)
-class Terms:
+class RTerms:
     """A model's formula. `variables` and `types` go by R's labels."""
 
     formula: Formula
@@ -36,7 +36,7 @@ class Terms:
     types: dict[str, str]
 
 
-def read_terms(terms: RObject) -> Terms:
+def read_terms(terms: RObject) -> RTerms:
     """A variable that we cannot compute becomes a column of that name, for the user to supply."""
     classes = terms.attribute("dataClasses")
     codes = terms.attribute("variables").value[1:]
@@ -58,7 +58,7 @@ def read_terms(terms: RObject) -> Terms:
         for place, (label, code) in enumerate(zip(labels, codes, strict=False))
         if place and place not in offsets
     }
-    return Terms(formula, variables, dict(zip(classes.names, classes.strings, strict=True)))
+    return RTerms(formula, variables, dict(zip(classes.names, classes.strings, strict=True)))
 
 
 def matrix(value: RObject) -> NDArray[np.float64]:
@@ -138,7 +138,7 @@ def with_rows(
         raise ValueError("its rows are in nodes that it does not have")
     folds = fit.get("control").get("xval").value
     dropping = fit.get("na.action").classes
-    source = Source(
+    source = Provenance(
         data=data,
         weights=expression,
         subset=r_call.variable(call.get("subset")),
@@ -148,7 +148,7 @@ def with_rows(
         else r_call.call_text(call.get("na.action")) in ("na.omit", "na.exclude"),
         hides_cost="cost" in call.names and tree.cost is None,
     )
-    training = Training(
+    training = FittedRows(
         index=index,
         where=where.value.astype(np.int32) - 1,
         y=_outcome(fit.get("y"), tree),
@@ -180,7 +180,7 @@ def _outcome(y: RObject, tree: Tree) -> NDArray[Any] | None:
     return np.reshape(y.value, shape, order="F")
 
 
-def _predictors(fit: RObject, terms: Terms) -> tuple[Predictor, ...]:
+def _predictors(fit: RObject, terms: RTerms) -> tuple[Predictor, ...]:
     levels, ordered = fit.attribute("xlevels"), fit.get("ordered")
     by_name = dict(zip(levels.names, levels.value, strict=True))
     predictors = []

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from stattree.report.document import PAGE_WIDTH, Column, Table
+from stattree.report.document import PAGE_WIDTH, Table, TableColumn
 from stattree.report.formats import MISSING, format_interval, show
 from stattree.report.text import one_line, wrap
 from stattree.tree.console import width as display_width
@@ -48,10 +48,10 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """Columns that fit side by side, with a width for each in characters."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[Sequence[Cell]]
     widths: Sequence[int]
 
@@ -113,7 +113,7 @@ def is_missing(value: Any) -> bool:
     return value is None or value is pd.NA or (pd.api.types.is_scalar(value) and value != value)
 
 
-def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
+def _cell(column: TableColumn, record: Mapping[str, Any]) -> Cell:
     def number(key: str) -> Any:
         return None if is_missing(record[key]) else record[key]
 
@@ -139,12 +139,12 @@ def _cell(column: Column, record: Mapping[str, Any]) -> Cell:
     return Cell(shown.text, interval, amount, shown.pattern, indent)
 
 
-def grids_of(table: Table, room: int) -> list[Grid]:
+def grids_of(table: Table, room: int) -> list[CellGrid]:
     """Cut a table into as few groups of columns as fit `room` characters, keys repeated."""
     return _grids(table, [room], paper=False)[1]
 
 
-def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
+def page_grids(table: Table, em: float) -> tuple[float, list[CellGrid]]:
     """The type size in points and the groups of columns that fit across A4.
 
     `em` is the width of a typical character over the type size. Type shrinks a little before a
@@ -155,7 +155,7 @@ def page_grids(table: Table, em: float) -> tuple[float, list[Grid]]:
     return _TYPE_SIZES[choice], grids
 
 
-def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, list[Grid]]:
+def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, list[CellGrid]]:
     rows = cells_of(table)
     needs = [_needs(c, [row[i] for row in rows], paper) for i, c in enumerate(table.columns)]
 
@@ -182,11 +182,11 @@ def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, lis
     for group in filter(None, groups):
         columns = [table.columns[i] for i in group]
         widths = _share(columns, [needs[i] for i in group], room - GAP * (len(group) - 1))
-        grids.append(Grid(columns, [[row[i] for i in group] for row in rows], widths))
+        grids.append(CellGrid(columns, [[row[i] for i in group] for row in rows], widths))
     return choice, grids
 
 
-def _needs(column: Column, cells: Sequence[Cell], paper: bool) -> tuple[int, int]:
+def _needs(column: TableColumn, cells: Sequence[Cell], paper: bool) -> tuple[int, int]:
     """The least width that a column can wrap to, and the width at which no cell wraps."""
     title = one_line(column.title)
     header = min(max(map(display_width, title.split()), default=1), 20)
@@ -203,7 +203,9 @@ def _needs(column: Column, cells: Sequence[Cell], paper: bool) -> tuple[int, int
     return max(least, header), max(full, header, min(display_width(title), 12))
 
 
-def _share(columns: Sequence[Column], needs: Sequence[tuple[int, int]], room: int) -> list[int]:
+def _share(
+    columns: Sequence[TableColumn], needs: Sequence[tuple[int, int]], room: int
+) -> list[int]:
     """Start from the least widths. Spare room goes to the most squeezed text, then to numbers."""
     widths = [least for least, _ in needs]
     while sum(widths) > room and max(widths) > 8:

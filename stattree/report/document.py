@@ -6,11 +6,11 @@ All text is plain: no writer reads markup in it, so users' names need no escapin
         Callout("Three segments differ from the rest."),
         Heading("Significance"),
         Table(nodes, [
-            Column("node", "Node", "id"),
-            Column("rule", "Segment", "rule", indent="depth"),
-            Column("estimate", "Rate (95% CI)", "percent", interval=("conf_low", "conf_high")),
-            Column("p_adjusted", "Adjusted p", "p", floor=1 / 1000),
-            Column("verdict", "Verdict", "verdict"),
+            TableColumn("node", "Node", "id"),
+            TableColumn("rule", "Segment", "rule", indent="depth"),
+            TableColumn("estimate", "Rate (95% CI)", "percent", interval=("conf_low", "conf_high")),
+            TableColumn("p_adjusted", "Adjusted p", "p", floor=1 / 1000),
+            TableColumn("verdict", "Verdict", "verdict"),
         ], caption="Each node against the rest", name="Segments"),
         Figure(lambda ax: plot_forest(rows, ax=ax), "Segments against the portfolio"),
     ], appendix=[Heading("Full table"), Table(nodes, caption="Every column")])
@@ -102,7 +102,7 @@ class Code(Block):
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """How one column of a table's data is shown.
 
     digits:    decimals (significant digits for "number"); each kind has a default
@@ -132,6 +132,9 @@ class Column:
         return self.kind_from is not None or self.kind not in ("text", "rule", "verdict")
 
 
+Column = TableColumn  # The old name, until analysis/ has taken up the new one.
+
+
 @dataclass(frozen=True, eq=False)
 class Table(Block):
     """Real numbers, and how to show them. The index is not shown.
@@ -142,7 +145,7 @@ class Table(Block):
     """
 
     data: pd.DataFrame
-    columns: Sequence[Column] = ()
+    columns: Sequence[TableColumn] = ()
     caption: str = ""
     _: KW_ONLY
     name: str = ""
@@ -193,11 +196,11 @@ class Document:
         return iter((*self.blocks, *self.appendix))
 
 
-def infer_columns(data: pd.DataFrame, *overrides: Column) -> tuple[Column, ...]:
+def infer_columns(data: pd.DataFrame, *overrides: TableColumn) -> tuple[TableColumn, ...]:
     """A column for everything in `data`, by name and type, except where one is given."""
     given = {column.key: column for column in overrides}
     return tuple(
-        given.get(key) or Column(key, kind=_infer_kind(str(key), data[key].infer_objects()))
+        given.get(key) or TableColumn(key, kind=_infer_kind(str(key), data[key].infer_objects()))
         for key in data.columns
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
 import os
 import shutil
@@ -11,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from stattree.errors import StattreeError, import_extra
 from stattree.files import write_whole
+from stattree.messages import say
 from stattree.progress import progress
 from stattree.report.document import Document
 from stattree.report.job import Job
+from stattree.report.writers import csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,6 +79,10 @@ class Result:
         """What to print, for a result whose report is too much to build for a glance."""
         return self.document()
 
+    def r_script(self) -> str:
+        """The R script that repeats the result, where there is one."""
+        raise StattreeError(f"A {type(self).__name__} has no R script to save.")
+
     def save(
         self,
         *paths: str | os.PathLike[str],
@@ -93,14 +100,21 @@ class Result:
             raise StattreeError('Give a file to save to, such as save("report.html").')
         given = {"title": title, "author": author, "purpose": purpose}
         changes: dict[str, Any] = {key: text for key, text in given.items() if text is not None}
-        shared = Job(dataclasses.replace(self.document(), **changes), self.table)
+        shared = functools.cache(
+            lambda: Job(dataclasses.replace(self.document(), **changes), self.table)
+        )
         files: dict[Path, bytes] = {}
-        with progress("Writing the report", len(targets)) as advance:
+        with progress(say("Writing the report"), len(targets)) as advance:
             for target in targets:
-                job = dataclasses.replace(shared, path=target, attachments={})
-                writer = f"stattree.report.writers.{WRITERS[target.suffix.lower()]}"
-                content = importlib.import_module(writer).write(job)
-                files |= {**job.attachments, target: content}
+                name = WRITERS[target.suffix.lower()]
+                if name == "script":
+                    files[target] = self.r_script().encode(errors="replace")
+                elif name == "csv":
+                    files[target] = csv.write(self.table)
+                else:
+                    job = dataclasses.replace(shared(), path=target, attachments={})
+                    content = importlib.import_module(f"stattree.report.writers.{name}").write(job)
+                    files |= {**job.attachments, target: content}
                 advance()
         for path, content in files.items():
             write_whole(path, content)

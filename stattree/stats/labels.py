@@ -12,12 +12,12 @@ from stattree.errors import DataError
 from stattree.stats import arguments
 from stattree.stats.events import matching_levels
 
-Codes = NDArray[np.int64]
+ClassCodes = NDArray[np.int64]
 
 MOST_CLASSES = 1000
 
 
-def code_labels(values: Any, name: str) -> tuple[Codes, list[Any]]:
+def code_labels(values: Any, name: str) -> tuple[ClassCodes, list[Any]]:
     """Each row's position among the levels (-1 for a gap), and the levels in R's order."""
     if np.ndim(values) == 2 and np.shape(values)[1] == 1:
         values = np.asarray(values)[:, 0]
@@ -42,7 +42,7 @@ def code_labels(values: Any, name: str) -> tuple[Codes, list[Any]]:
     return _recode(codes, levels, ordered), ordered
 
 
-def code_together(**columns: Any) -> tuple[Codes, Codes, list[Any]]:
+def code_together(**columns: Any) -> tuple[ClassCodes, ClassCodes, list[Any]]:
     """Two columns that name the same classes, coded by one list of levels.
 
     The first column's spelling wins, so that True and "1" in the second both mean its 1.
@@ -83,7 +83,7 @@ def check_paired(**columns: Any) -> None:
             )
 
 
-def count_pairs(first: Codes, second: Codes, shape: tuple[int, int]) -> Codes:
+def count_pairs(first: ClassCodes, second: ClassCodes, shape: tuple[int, int]) -> ClassCodes:
     """The table of two coded columns, without the rows where either has a gap."""
     cells = (first * shape[1] + second)[(first >= 0) & (second >= 0)]
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
@@ -96,6 +96,6 @@ def _in_order(levels: list[Any]) -> list[Any]:
     return sorted(levels, key=lambda level: rank[str(level)])
 
 
-def _recode(codes: Codes, old: Iterable[Any], new: list[Any]) -> Codes:
+def _recode(codes: ClassCodes, old: Iterable[Any], new: list[Any]) -> ClassCodes:
     position = {level: i for i, level in enumerate(new)}
     return np.array([*(position[level] for level in old), -1])[codes]

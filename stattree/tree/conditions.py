@@ -12,7 +12,7 @@ from stattree.data.formulas.rule_parser import quote_level, quote_variable
 from stattree.data.formulas.syntax import Call, Column
 from stattree.data.vectors import SECONDS_A_DAY
 
-Codes = frozenset[int]
+CodeSet = frozenset[int]
 """Level codes, with MISSING for a gap. For a number, IN_RANGE stands for all that is no gap."""
 IN_RANGE: Final = 0
 _LIST_WIDTH: Final = 48
@@ -32,7 +32,7 @@ class Wording:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
         self.name = quote_variable(predictor.expression)
-        self.codes: Codes = frozenset(range(MISSING, max(len(predictor.levels), 1)))
+        self.codes: CodeSet = frozenset(range(MISSING, max(len(predictor.levels), 1)))
 
     @cached_property
     def levels(self) -> list[str]:
@@ -87,7 +87,7 @@ class Condition:
     """The values of one predictor that lead to a node."""
 
     wording: Wording
-    cases: Mapping[tuple[str, ...], Codes] = field(default_factory=dict)
+    cases: Mapping[tuple[str, ...], CodeSet] = field(default_factory=dict)
     """Codes, under the further conditions that surrogates set them. Most have none."""
     low: Bound | None = None
     high: Bound | None = None
@@ -95,14 +95,14 @@ class Condition:
     """Whether the values are only true and false."""
 
     @cached_property
-    def codes(self) -> Codes:
+    def codes(self) -> CodeSet:
         return frozenset().union(*self.cases.values())
 
     def __and__(self, other: "Condition") -> "Condition":
         low = max(filter(None, (self.low, other.low)), key=lambda b: b.value, default=None)
         high = min(filter(None, (self.high, other.high)), key=lambda b: b.value, default=None)
         empty = {IN_RANGE} if low and high and low.value >= high.value else set()
-        cases: dict[tuple[str, ...], Codes] = {}
+        cases: dict[tuple[str, ...], CodeSet] = {}
         for first, mine in self.cases.items():
             for second, theirs in other.cases.items():
                 if shared := (mine & theirs) - empty:
@@ -138,7 +138,7 @@ class Condition:
         text = self._values(certain, _LIST_WIDTH)
         return f"{text} (or {' or '.join(marks)})" if marks else text
 
-    def _values(self, codes: Codes, width: float) -> str:
+    def _values(self, codes: CodeSet, width: float) -> str:
         name, low, high = self.wording.name, self.low, self.high
         if self.wording.predictor.is_factor:
             levels = self.wording.levels

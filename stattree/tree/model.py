@@ -27,7 +27,7 @@ Label = str | int | float | bool
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     """What R's call and file tell about where a fit's rows came from."""
 
     data: pd.DataFrame | None = None
@@ -43,7 +43,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Training:
+class FittedRows:
     """What a fit knows about its own rows. It is never saved."""
 
     index: "pd.Index[Any]"
@@ -54,7 +54,7 @@ class Training:
     R may have left it out."""
     weights: NDArray[np.float64] | None = None
     folds: NDArray[np.integer[Any]] | None = None
-    source: Source | None = None
+    source: Provenance | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +84,7 @@ class Tree:
     call: str = ""
     """The R call that gives this fit."""
     origin: Literal["stattree", "R", "scikit-learn"] = "stattree"
-    training: Training | None = None
+    training: FittedRows | None = None
     inputs: tuple[Predictor, ...] = ()
     """The factors from which caret made its dummy predictors."""
     credits: tuple[float, ...] = ()
@@ -291,7 +291,7 @@ class Tree:
                 raise StattreeError(f"The tree has no node {number!r}.")
         return [int(number) for number in numbers]
 
-    def _training(self, action: str) -> Training:
+    def _training(self, action: str) -> FittedRows:
         if self.training is None:
             raise StattreeError(f"{action} needs the fitted rows, which this tree does not hold.")
         return self.training

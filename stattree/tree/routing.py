@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 
-Rows = NDArray[np.intp]
+RowIndices = NDArray[np.intp]
 
 
 def deciding_splits(node: Node, usesurrogate: int) -> tuple[Split, ...]:
@@ -40,15 +40,15 @@ def divide(split: Split, values: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArr
 
 def descend(
     nodes: Mapping[int, Node], usesurrogate: int, column: Callable[[int], NDArray[Any]], size: int
-) -> Iterator[tuple[Node, Rows]]:
+) -> Iterator[tuple[Node, RowIndices]]:
     """Yield each node at which rows come to rest, with those rows.
 
     `column` gives a predictor's encoded values, and is asked only for those that are needed.
     """
-    pending: list[tuple[Node, Rows]] = [(nodes[1], np.arange(size))]
+    pending: list[tuple[Node, RowIndices]] = [(nodes[1], np.arange(size))]
     while pending:
         node, rows = pending.pop()
-        parts: dict[int, list[Rows]] = {LEFT: [], RIGHT: []}
+        parts: dict[int, list[RowIndices]] = {LEFT: [], RIGHT: []}
         for split in deciding_splits(node, usesurrogate):
             if not len(rows):
                 break

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stattree.data.formulas.evaluation import compute
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.vectors import with_levels
-from stattree.tree.conditions import IN_RANGE, Bound, Codes, Condition, Wording, all_of, any_of
+from stattree.tree.conditions import IN_RANGE, Bound, CodeSet, Condition, Wording, all_of, any_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.routing import deciding_splits, last_resort
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from stattree.tree.model import Tree
 
 ROOT_RULE = "all rows"
-Path = dict[int, Condition]
+NodePath = dict[int, Condition]
 """What the way to a node asks of each predictor, in order of first use."""
 
 
@@ -67,7 +67,7 @@ def edge_labels(tree: "Tree", frame: pd.DataFrame | None = None) -> dict[int, st
     return node_rules(tree, frame).edges
 
 
-def _exact(path: Path) -> str:
+def _exact(path: NodePath) -> str:
     first, *others = conditions = path.values()
     if not all(condition.cases for condition in conditions):
         return "false"
@@ -98,9 +98,9 @@ class _Possible:
     def _wording(self, variable: int) -> Wording:
         return Wording(self.tree.predictors[variable])
 
-    def walk(self) -> Iterator[tuple[int, Path, Condition]]:
+    def walk(self) -> Iterator[tuple[int, NodePath, Condition]]:
         """Each node but the root, with its path and its own edge."""
-        paths: dict[int, Path] = {1: {}}
+        paths: dict[int, NodePath] = {1: {}}
         for child in self.tree.nodes[1:]:
             parent = self.tree.by_number[child.number // 2]
             assert parent.primary is not None
@@ -113,10 +113,10 @@ class _Possible:
                 paths[child.number] = path
             yield child.number, path, edge
 
-    def tidy(self, path: Path, number: int) -> Path:
+    def tidy(self, path: NodePath, number: int) -> NodePath:
         return path
 
-    def edge(self, node: Node, split: Split, side: int, path: Path) -> Condition:
+    def edge(self, node: Node, split: Split, side: int, path: NodePath) -> Condition:
         condition, undecided = self.question(node, split, side, path)
         if not undecided:
             return condition
@@ -127,7 +127,9 @@ class _Possible:
         cases[needs] = undecided.union(cases.get(needs, ()))
         return replace(condition, cases=cases)
 
-    def question(self, node: Node, split: Split, side: int, path: Path) -> tuple[Condition, Codes]:
+    def question(
+        self, node: Node, split: Split, side: int, path: NodePath
+    ) -> tuple[Condition, CodeSet]:
         """The values that a split sends to `side`, and those to which it gives no side."""
         wording = self.wording(split.variable)
         possible = self.possible(node, split, path)
@@ -150,7 +152,7 @@ class _Possible:
         condition = Condition(wording, {(): sent} if sent else {}, low, high, self.is_flag(split))
         return condition, frozenset(code for code in possible if sides[code] == NOWHERE)
 
-    def possible(self, node: Node, split: Split, path: Path) -> Codes:
+    def possible(self, node: Node, split: Split, path: NodePath) -> CodeSet:
         known = path.get(split.variable)
         return known.codes if known else self.wording(split.variable).codes
 
@@ -168,7 +170,7 @@ class _Possible:
         return wording.bound(cut, math.nextafter(cut, -math.inf), cut)
 
     def fallback(
-        self, node: Node, side: int, path: Path, undecided: Codes
+        self, node: Node, side: int, path: NodePath, undecided: CodeSet
     ) -> tuple[str, ...] | None:
         """What more a row needs to go to `side` when the primary split fails. None if it cannot."""
         usesurrogate = self.tree.control.usesurrogate
@@ -180,7 +182,7 @@ class _Possible:
         return _needs(questions, last_resort(node, self.tree.by_number, usesurrogate) == side)
 
 
-def _needs(questions: list[tuple[Condition, Codes]], rest_follow: bool) -> tuple[str, ...] | None:
+def _needs(questions: list[tuple[Condition, CodeSet]], rest_follow: bool) -> tuple[str, ...] | None:
     """Word the surrogates. `rest_follow` tells whether rows that none of them places come too."""
     if not questions:
         return () if rest_follow else None
@@ -197,7 +199,7 @@ def _needs(questions: list[tuple[Condition, Codes]], rest_follow: bool) -> tuple
 class _Fitted(_Possible):
     """Conditions for rows like the fitted ones: gaps are named only where the fit met some."""
 
-    def edge(self, node: Node, split: Split, side: int, path: Path) -> Condition:
+    def edge(self, node: Node, split: Split, side: int, path: NodePath) -> Condition:
         if split.count < node.n:
             return super().edge(node, split, side, path)
         return self.question(node, replace(split, missing=NOWHERE), side, path)[0]
@@ -243,17 +245,17 @@ class _Observed(_Possible):
             self.flags.add(variable)
         return Wording(predictor)
 
-    def present(self, variable: int, rows: slice | NDArray[np.intp]) -> Codes:
+    def present(self, variable: int, rows: slice | NDArray[np.intp]) -> CodeSet:
         is_factor = self.wording(variable).predictor.is_factor
         codes = self.codes[variable][rows]
         if is_factor:
             return frozenset(pd.unique(codes).tolist())
         return frozenset({IN_RANGE, MISSING} if codes.any() else {IN_RANGE})
 
-    def possible(self, node: Node, split: Split, path: Path) -> Codes:
+    def possible(self, node: Node, split: Split, path: NodePath) -> CodeSet:
         return self.present(split.variable, self.rows[node.number])
 
-    def tidy(self, path: Path, number: int) -> Path:
+    def tidy(self, path: NodePath, number: int) -> NodePath:
         """Drop the gaps, and the levels with no side, that none of the node's rows has."""
         for variable, condition in path.items():
             certain = condition.cases.get((), frozenset())
@@ -284,12 +286,12 @@ class _Observed(_Possible):
         return self.wording(split.variable).bound(split.cut, under, over)
 
     def fallback(
-        self, node: Node, side: int, path: Path, undecided: Codes
+        self, node: Node, side: int, path: NodePath, undecided: CodeSet
     ) -> tuple[str, ...] | None:
         primary, *surrogates = deciding_splits(node, self.tree.control.usesurrogate)
         here, child = self.rows[node.number], self.rows[2 * node.number + (side == RIGHT)]
         rows = here.start + np.flatnonzero(self.is_among(primary.variable, here, undecided))
-        questions: list[tuple[Condition, Codes]] = []
+        questions: list[tuple[Condition, CodeSet]] = []
         while True:
             arrived = (child.start <= rows) & (rows < child.stop)
             if arrived.all() or not arrived.any():
@@ -303,7 +305,7 @@ class _Observed(_Possible):
                 rows = rows[is_passed]
 
     def is_among(
-        self, variable: int, rows: slice | NDArray[np.intp], codes: Codes
+        self, variable: int, rows: slice | NDArray[np.intp], codes: CodeSet
     ) -> NDArray[np.bool_]:
         table = np.zeros(len(self.wording(variable).predictor.levels) + 2, bool)
         table[list(codes)] = True

@@ -1,11 +1,12 @@
 """The settings of a fit, under R's names and with R's defaults."""
 
 import difflib
+import inspect
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any, Final, Literal
+from typing import Any, Final, Literal, TypedDict, TypeVar
 
 from stattree.errors import StattreeError
 
@@ -26,6 +27,36 @@ class Control:
     surrogatestyle: int = 0
     maxdepth: int = MAX_DEPTH
     xval: int = 10
+
+
+class Controls(TypedDict, total=False):
+    """The keywords that steer a tree's growth, for `**controls: Unpack[Controls]`."""
+
+    minsplit: int | None
+    minbucket: int | None
+    cp: float | None
+    maxcompete: int | None
+    maxsurrogate: int | None
+    usesurrogate: int | None
+    surrogatestyle: int | None
+    maxdepth: int | None
+    xval: int | Iterable[int] | None
+
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def shows_controls(function: _Function) -> _Function:
+    """Spell out `**controls` as keywords in the signature that `help` and notebooks show."""
+    signature = inspect.signature(function)
+    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    controls = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in Controls.__annotations__.items()
+        if name not in signature.parameters
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=[*own, *controls])
+    return function
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ def tree_expression(
         raise StattreeError(
             f"The SQL of a tree of method {tree.method} gives {', '.join(allowed)}, not {type!r}."
         )
-    writer = _Writer(tree, Engine(dialect), kinds or {})
+    writer = _RoutingWriter(tree, Engine(dialect), kinds or {})
     routing = writer.below(tree.nodes[0], _answers(tree, writer.engine, type, event))
     if choice(unseen, ("null", "gap"), "unseen") == "gap":
         return routing
@@ -63,14 +63,14 @@ def tree_expression(
 
 def routed(tree: "Tree", dialect: str, answers: dict[int, Sql], kinds: Mapping[str, str]) -> Sql:
     """For each row, the answer of the node where it rests. A new level is routed as a gap."""
-    return _Writer(tree, Engine(dialect), kinds).below(tree.nodes[0], answers)
+    return _RoutingWriter(tree, Engine(dialect), kinds).below(tree.nodes[0], answers)
 
 
 def unseen_levels(
     tree: "Tree", dialect: str, kinds: Mapping[str, str] | None = None
 ) -> dict[str, Sql]:
     """For each factor that routes rows, a test for a new level that the tree has no way for."""
-    writer = _Writer(tree, Engine(dialect), kinds or {})
+    writer = _RoutingWriter(tree, Engine(dialect), kinds or {})
     splits = (s for node in tree.nodes for s in deciding_splits(node, tree.control.usesurrogate))
     variables = {split.variable for split in splits if split.sides and split.unseen == NOWHERE}
     return {tree.predictors[v].name: writer.is_unseen(v) for v in sorted(variables)}
@@ -104,7 +104,7 @@ def _answers(tree: "Tree", engine: Engine, type: str, event: Any) -> dict[int, S
     return {node.number: number(node.details[1 + count + place]) for node in tree.nodes}
 
 
-class _Writer:
+class _RoutingWriter:
     def __init__(self, tree: "Tree", engine: Engine, kinds: Mapping[str, str]) -> None:
         self.tree, self.engine = tree, engine
         known = {p.name: p.kind for p in tree.inputs} | {

@@ -10,13 +10,13 @@ from stattree.report.document import (
     Bullets,
     Callout,
     Code,
-    Column,
     Document,
     Facts,
     Figure,
     Heading,
     Paragraph,
     Table,
+    TableColumn,
 )
 from stattree.report.formats import format_interval, format_number
 from stattree.report.result import Result
@@ -123,14 +123,16 @@ def report(conditions, title="Lapse segments", figures=True):
         for r in table[table.depth == 3].itertuples()
     ]
     columns = [
-        Column("node", "Node", "id"),
-        Column("rule", "Segment", "rule", indent="depth"),
-        Column("n", "Policies", "count"),
-        Column("estimate", "Lapse rate (95% CI)", "percent", interval=("conf_low", "conf_high")),
-        Column("statistic", "z", "decimal", digits=2),
-        Column("p_classic", "Classic p", "p"),
-        Column("p_adjusted", "Adjusted p", "p", floor=0.001),
-        Column("verdict", "Verdict", "verdict"),
+        TableColumn("node", "Node", "id"),
+        TableColumn("rule", "Segment", "rule", indent="depth"),
+        TableColumn("n", "Policies", "count"),
+        TableColumn(
+            "estimate", "Lapse rate (95% CI)", "percent", interval=("conf_low", "conf_high")
+        ),
+        TableColumn("statistic", "z", "decimal", digits=2),
+        TableColumn("p_classic", "Classic p", "p"),
+        TableColumn("p_adjusted", "Adjusted p", "p", floor=0.001),
+        TableColumn("verdict", "Verdict", "verdict"),
     ]
     drawn = [
         Figure(

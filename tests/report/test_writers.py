@@ -17,7 +17,15 @@ import pytest
 from markdown_it import MarkdownIt
 
 from stattree.errors import StattreeError
-from stattree.report.document import Bullets, Column, Document, Facts, Heading, Paragraph, Table
+from stattree.report.document import (
+    Bullets,
+    Document,
+    Facts,
+    Heading,
+    Paragraph,
+    Table,
+    TableColumn,
+)
 from tests.report.samples import HOSTILE, JAPANESE, LAPSE, Sample, report
 
 ENDINGS = ["html", "xlsx", "docx", "pdf", "tex", "md", "csv", "json"]
@@ -67,10 +75,10 @@ def numbers():
         }
     )
     columns = [
-        Column("n", "Policies", "count"),
-        Column("rate", "Rate (95% CI)", "percent", interval=("low", "high")),
-        Column("p", "Adjusted p", "p", floor=0.001),
-        Column("odds", "Odds ratio", "ratio"),
+        TableColumn("n", "Policies", "count"),
+        TableColumn("rate", "Rate (95% CI)", "percent", interval=("low", "high")),
+        TableColumn("p", "Adjusted p", "p", floor=0.001),
+        TableColumn("odds", "Odds ratio", "ratio"),
     ]
     return of_table(data, columns, name="Rates")
 
@@ -236,7 +244,7 @@ def test_a_long_pdf_table_keeps_each_row_on_one_line(tmp_path):
 
 def test_a_short_table_is_not_split_across_the_pages_of_a_pdf(tmp_path):
     rows = pd.DataFrame({"name": ["first", *"abcdefgh", "last"]})
-    table = Table(rows, [Column("name")], "Short")
+    table = Table(rows, [TableColumn("name")], "Short")
     # One more line each time, so that the tables meet the foot of a page at many heights.
     blocks = [b for lines in range(12) for b in [*[Paragraph("text")] * lines, table]]
     Sample(rows, Document("Tables", blocks)).save(tmp_path / "a.pdf")

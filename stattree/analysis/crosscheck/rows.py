@@ -16,7 +16,7 @@ from stattree.data.formulas.frame import ModelFrame, model_frame
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import Column, Expression, columns_of, r_source
 from stattree.data.labels import MISSING, UNSEEN, match_labels
-from stattree.tree.model import Source, Tree
+from stattree.tree.model import Provenance, Tree
 from stattree.tree.names import match_names, renamed
 
 
@@ -34,8 +34,8 @@ class Rows:
     selection: str = ""
 
 
-def source_of(tree: Tree) -> Source:
-    return (tree.training and tree.training.source) or Source()
+def source_of(tree: Tree) -> Provenance:
+    return (tree.training and tree.training.source) or Provenance()
 
 
 def encode(predictor: Predictor, data: pd.DataFrame) -> NDArray[Any]:

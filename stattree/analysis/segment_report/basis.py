@@ -7,12 +7,12 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from stattree import __version__
 from stattree.analysis.nodes.figures import CREDIBILITY_STANDARD
 from stattree.analysis.nodes.result import Reconciliation, Segments
 from stattree.analysis.segment_report.terms import Terms, counted, level, listed
 from stattree.analysis.verification import why_no_script
 from stattree.report.document import Block, Bullets, Code, Column, Facts, Paragraph, Table
+from stattree.version import __version__
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba")
 _MOST_SPELLINGS = 12

@@ -12,7 +12,6 @@ from importlib.resources import files
 
 import pandas as pd
 
-from stattree import __version__
 from stattree.cart.r_call import r_call
 from stattree.data.formulas.formula import parse_formula
 from stattree.data.formulas.rule_parser import parse_rule
@@ -20,6 +19,7 @@ from stattree.data.formulas.syntax import Call, Column, Expression, is_operation
 from stattree.interop.r_script.reading import Source, reading_code, text, vector
 from stattree.tree.model import Tree
 from stattree.tree.names import renamed
+from stattree.version import __version__
 
 _OPENING = f"""\
 # Written by stattree {__version__}. It repeats an analysis in R, and compares the figures.

@@ -14,8 +14,8 @@ from stattree.report.pictures.tree_layout import (
     PAD,
     TEXT_SIZE,
     Box,
-    Layout,
     Shape,
+    TreeLayout,
     TreeNode,
     lay_out,
 )
@@ -115,7 +115,7 @@ def _draw_row(pen: _Pen, box: Box, stops: Sequence[float]) -> None:
         pen.lines(stop, top, [fact], ha="right")
 
 
-def _key(layout: Layout) -> list[str]:
+def _key(layout: TreeLayout) -> list[str]:
     if layout.shape != "outline":
         return []
     present = {box.node.verdict for box in layout.boxes} - {"untested"}

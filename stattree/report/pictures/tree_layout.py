@@ -48,7 +48,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TreeLayout:
     shape: Shape
     boxes: Sequence[Box]
     # In an outline: where each column of facts ends, and how many nodes are left out.
@@ -60,7 +60,7 @@ class Layout:
         return max(box.y + box.height for box in self.boxes)
 
 
-class _Family:
+class _Hierarchy:
     """Nodes in preorder, with their children and depths."""
 
     def __init__(self, nodes: Sequence[TreeNode]) -> None:
@@ -82,8 +82,8 @@ class _Family:
         self.levels = max(self.depth.values()) + 1
 
 
-def lay_out(nodes: Sequence[TreeNode], width: float, height: float) -> Layout:
-    family = _Family(nodes)
+def lay_out(nodes: Sequence[TreeNode], width: float, height: float) -> TreeLayout:
+    family = _Hierarchy(nodes)
     attempts: list[tuple[Shape, float]] = [
         ("down", width / len(family.leaves) - 6),
         ("across", (width + 14) / family.levels - 14),
@@ -101,7 +101,9 @@ def _heading(node: TreeNode) -> str:
     return f"[{node.id}] {node.edge}".rstrip()
 
 
-def _boxes(family: _Family, shape: Shape, box_width: float, width: float, most: int) -> Layout:
+def _boxes(
+    family: _Hierarchy, shape: Shape, box_width: float, width: float, most: int
+) -> TreeLayout:
     boxes = {}
     inside = box_width - 2 * PAD
     for node in family.order:
@@ -111,10 +113,10 @@ def _boxes(family: _Family, shape: Shape, box_width: float, width: float, most: 
         tall = (len(heading) + len(facts)) * LINE + 3 * PAD
         boxes[node.id] = Box(node, 0, 0, box_width, tall, heading, facts)
     place = _hang if shape == "down" else _spread
-    return Layout(shape, place(family, boxes, width))
+    return TreeLayout(shape, place(family, boxes, width))
 
 
-def _hang(family: _Family, boxes: dict[Hashable, Box], width: float) -> list[Box]:
+def _hang(family: _Hierarchy, boxes: dict[Hashable, Box], width: float) -> list[Box]:
     tallest = [0.0] * family.levels
     for key, box in boxes.items():
         tallest[family.depth[key]] = max(tallest[family.depth[key]], box.height)
@@ -130,7 +132,7 @@ def _hang(family: _Family, boxes: dict[Hashable, Box], width: float) -> list[Box
     ]
 
 
-def _spread(family: _Family, boxes: dict[Hashable, Box], width: float) -> list[Box]:
+def _spread(family: _Hierarchy, boxes: dict[Hashable, Box], width: float) -> list[Box]:
     """Each subtree gets a band of its own, so that no two boxes can meet."""
     band: dict[Hashable, float] = {}
     for node in reversed(family.order):
@@ -152,7 +154,7 @@ def _spread(family: _Family, boxes: dict[Hashable, Box], width: float) -> list[B
     ]
 
 
-def _outline(family: _Family, width: float, height: float) -> Layout:
+def _outline(family: _Hierarchy, width: float, height: float) -> TreeLayout:
     shown = _top_of(family, max(int(height // _OUTLINE_ROW), 3))
     columns = max(len(node.lines) for node in shown)
     facts = {
@@ -179,10 +181,10 @@ def _outline(family: _Family, width: float, height: float) -> Layout:
             y += tall
         if y <= height:
             break
-    return Layout("outline", boxes, stops, len(family.order) - len(shown))
+    return TreeLayout("outline", boxes, stops, len(family.order) - len(shown))
 
 
-def _top_of(family: _Family, most: int) -> list[TreeNode]:
+def _top_of(family: _Hierarchy, most: int) -> list[TreeNode]:
     """At most `most` nodes, opening first the branches that hold a finding."""
     leads_to_finding: dict[Hashable, bool] = {}
     for node in reversed(family.order):

@@ -4,7 +4,9 @@ import csv
 import re
 from typing import Any
 
-from stattree.report.job import Job, flat
+import pandas as pd
+
+from stattree.report.job import flat
 
 # What a spreadsheet would run as a formula or read as an error value. A signed number is safe.
 _ACTIVE = re.compile(
@@ -13,8 +15,8 @@ _ACTIVE = re.compile(
 )
 
 
-def write(job: Job) -> bytes:
-    table = flat(job.table).copy()
+def write(table: pd.DataFrame) -> bytes:
+    table = flat(table).copy()
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biufmM":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_inert).array)

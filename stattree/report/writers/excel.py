@@ -162,7 +162,7 @@ class _Summary:
             self.across(note, font_size=9, font_color=GREY)
 
 
-def _apart(columns: Sequence[doc.Column]) -> Iterator[doc.Column]:
+def _apart(columns: Sequence[doc.TableColumn]) -> Iterator[doc.TableColumn]:
     """Each limit of an interval gets a column, so that it is a number too."""
     for column in columns:
         if not column.interval:

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from stattree.report import document as doc
-from stattree.report.cells import Cell, Grid, page_grids
+from stattree.report.cells import Cell, CellGrid, page_grids
 from stattree.report.fonts import bundled_fonts, drawable, family_of, font_of
 from stattree.report.job import AppendixStart, Job, continued, outline
 from stattree.report.text import lines_of, pieces
@@ -42,7 +42,7 @@ _PLAIN = re.compile(f"[ -~¡-¬®-ĥĨ-ķĹ-ľŁ-ňŊ-ťŨ-ž–—‘’“”�
 
 
 def write(job: Job) -> bytes:
-    writer, document = _Writer(job), job.document
+    writer, document = _LatexWriter(job), job.document
     subtitles = [writer.text(text) for text in (document.author, document.purpose) if text]
     body = [rf"\reporttitle{{{writer.text(document.title)}}}{{{_lines(subtitles)}}}"]
     body += ["\n".join(writer.block(block, caption)) for block, caption in outline(document)]
@@ -56,7 +56,7 @@ def _lines(lines: list[str]) -> str:
     return "\\par\n".join(lines)
 
 
-class _Writer:
+class _LatexWriter:
     def __init__(self, job: Job) -> None:
         self.job = job
         # The number that \script knows each font file by.
@@ -122,7 +122,7 @@ class _Writer:
                 if block.note:
                     yield rf"\tablenote{{{self.text(block.note)}}}"
 
-    def _grid(self, grid: Grid, size: float, caption: str) -> Iterator[str]:
+    def _grid(self, grid: CellGrid, size: float, caption: str) -> Iterator[str]:
         widths = [width - 0.7 * size for width in grid.points(size * _EM)]
         layout = "".join(
             f"{'R' if column.numeric else 'L'}{{{width:.1f}pt}}"
@@ -142,7 +142,7 @@ class _Writer:
             yield cells + (r" \\*" if grid.is_short or row is grid.page_rows[-1] else r" \\")
         yield r"\bottomrule\end{longtable}\endgroup"
 
-    def _cell(self, grid: Grid, cell: Cell, at: int) -> str:
+    def _cell(self, grid: CellGrid, cell: Cell, at: int) -> str:
         text = self.text(cell.text, grid.room(cell, at))
         if cell.interval:
             gap = r"\par" if grid.stacked[at] else ""

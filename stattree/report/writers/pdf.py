@@ -7,7 +7,7 @@ from typing import Any
 
 from stattree.errors import import_extra
 from stattree.report import document as doc
-from stattree.report.cells import Cell, Grid, page_grids
+from stattree.report.cells import Cell, CellGrid, page_grids
 from stattree.report.fonts import drawable, family_of, fonts_for
 from stattree.report.formats import MISSING
 from stattree.report.job import AppendixStart, Job, continued, outline
@@ -78,7 +78,7 @@ def _block(job: Job, block: doc.Block, caption: str, sources: dict[str, bytes]) 
     return {"kind": type(block).__name__, **fields}
 
 
-def _grid(grid: Grid, size: float, caption: str) -> dict[str, Any]:
+def _grid(grid: CellGrid, size: float, caption: str) -> dict[str, Any]:
     def content(cell: Cell, at: int) -> str | dict[str, Any]:
         if cell.number is not None and not cell.interval:
             return cell.text
@@ -109,7 +109,7 @@ def _never_wraps(cell: Cell, width: int) -> bool:
     return len(cell.text) <= width and not cell.interval and (word or cell.number is not None)
 
 
-def _banded(grid: Grid) -> list[str]:
+def _banded(grid: CellGrid) -> list[str]:
     """A long table of one-line cells as bands of rows, since each Typst cell costs much memory."""
     simple = (all(map(_never_wraps, row, grid.widths)) for row in grid.rows)
     if len(grid.rows) < 50 * _BAND or not all(simple):

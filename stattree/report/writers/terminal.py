@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stattree.report import document as doc
-from stattree.report.cells import GAP, Cell, Grid, grids_of
+from stattree.report.cells import GAP, Cell, CellGrid, grids_of
 from stattree.report.text import lines_of, one_line, wrap
 from stattree.tree.console import width as display_width
 
@@ -63,14 +63,14 @@ def _lines(block: doc.Block, width: int) -> Iterator[str]:
                 yield from _hanging("", block.note, width)
 
 
-def _grid(grid: Grid) -> Iterator[str]:
+def _grid(grid: CellGrid) -> Iterator[str]:
     yield from _row(grid, grid.header)
     yield _GAP.join("-" * width for width in grid.widths)
     for row in grid.rows:
         yield from _row(grid, row)
 
 
-def _row(grid: Grid, cells: Sequence[Cell]) -> Iterator[str]:
+def _row(grid: CellGrid, cells: Sequence[Cell]) -> Iterator[str]:
     stacks = [_stack(cell, width) for cell, width in zip(cells, grid.widths, strict=True)]
     for level in range(max(map(len, stacks))):
         yield _GAP.join(

@@ -13,7 +13,7 @@ from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Mm
 
 from stattree.report import document as doc
-from stattree.report.cells import Cell, Grid, page_grids
+from stattree.report.cells import Cell, CellGrid, page_grids
 from stattree.report.job import AppendixStart, Job, continued, outline
 from stattree.report.text import lines_of, one_line
 from stattree.report.writers.word_styles import add_styles
@@ -157,7 +157,7 @@ def _add_facts(file: Any, facts: doc.Facts) -> None:
     file.add_paragraph("", "Table Note")
 
 
-def _add_grid(file: Any, grid: Grid, size: float) -> None:
+def _add_grid(file: Any, grid: CellGrid, size: float) -> None:
     widths = grid.points(size * _EM)
     styles = ["TableNumber" if column.numeric else "TableText" for column in grid.columns]
 
