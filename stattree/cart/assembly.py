@@ -1,6 +1,7 @@
 """Turning the engine's arrays into a tree's nodes."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,8 +71,10 @@ def _describe(grown: Grown, problem: Problem) -> tuple[Floats, Floats, Floats]:
     totals, values = grown.totals, grown.nodes["value"]
     if problem.method == "anova":
         return totals[:, 1], values, totals[:, :0]
-    if problem.method != "class":
+    if problem.method == "poisson" or problem.method == "exp":
         return totals[:, 1], values, np.column_stack((values, totals[:, 3]))
+    if problem.method != "class":
+        assert_never(problem.method)
     ratios = problem.outcome.priors
     counts = totals[:, 1 : 1 + len(ratios)]
     priors = counts[0] / counts[0].sum() if problem.parms.prior is None else problem.parms.prior

@@ -8,7 +8,7 @@ import numpy as np
 from stattree.cart.folds import Folds
 from stattree.cart.grower import Grower, Grown
 from stattree.cart.kernels import totals
-from stattree.cart.kernels.layout import WEIGHT, Floats, Outcome, Records
+from stattree.cart.kernels.layout import WEIGHT, Floats, Objective, Records
 
 
 def cp_columns(grown: Grown, cp: float) -> Floats:
@@ -34,13 +34,13 @@ def typical_cps(cps: Floats, first: float) -> Floats:
         return np.append(first, np.sqrt(cps[:-1] * cps[1:]))
 
 
-def root_risk(grower: Grower, outcome: Outcome) -> float:
+def root_risk(grower: Grower, outcome: Objective) -> float:
     unsplit = Grower(grower.design, replace(grower.control, maxdepth=0)).grow(outcome)
     return float(unsplit.nodes["risk"][0])
 
 
 def grow_fold(
-    grower: Grower, outcome: Outcome, folds: Folds, fold: int, root_risk: float
+    grower: Grower, outcome: Objective, folds: Folds, fold: int, root_risk: float
 ) -> tuple[Grown, float]:
     """The tree without one fold, and the risk that its complexities are measured against."""
     is_held = folds == fold
@@ -49,14 +49,17 @@ def grow_fold(
     return grower.grow(outcome, rows[~is_held], held=rows[is_held], risk_scale=scale), scale
 
 
-def held_losses(grown: Grown, outcome: Outcome, uses_roots: bool) -> Floats:
+def held_losses(grown: Grown, outcome: Objective, uses_roots: bool) -> Floats:
     sums = np.zeros((len(grown.nodes), 2, 4))
     totals.sum_held_losses(grown.nodes, grown.held, outcome, uses_roots, sums)
     return sums
 
 
 def error_columns(
-    fold_losses: Sequence[tuple[Records, Floats, float]], cps: Floats, outcome: Outcome, risk: float
+    fold_losses: Sequence[tuple[Records, Floats, float]],
+    cps: Floats,
+    outcome: Objective,
+    risk: float,
 ) -> Floats:
     """xerror and xstd as R has them, then both again with the loss matrix the right way round."""
     # A negative cp has no geometric mean, and R then stays at the row above.

@@ -1,5 +1,6 @@
 """Growing many trees on one set of coded predictors."""
 
+import functools
 import math
 import threading
 from collections.abc import Sequence
@@ -10,12 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stattree.cart.kernels import growth, layout, totals
-from stattree.cart.kernels.layout import Design, Floats, Outcome, Records, Rows
+from stattree.cart.kernels.layout import Design, Floats, Objective, Records, Rows
 from stattree.cart.kernels.sorting import DIGIT_BITS
+from stattree.cart.threads import raise_if_stopped, stop_flag, stoppable
 from stattree.tree.settings import Control
 
 _FIRST_CAPACITY = 1 << 16
 _LARGEST = 1 << 60
+# A tree on fewer cells than this is done long before Ctrl-C would be missed.
+_BRIEF_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,7 @@ class Grown:
 
     nodes: Records
     totals: Floats
-    """Each node's sums of the outcome, as `layout.LANES` describes."""
+    """Each node's sums of the outcome, as `layout.N_SUMS` describes."""
     order: Rows
     held: Rows
     splits: Records
@@ -49,7 +53,7 @@ class Grown:
     def resting_places(self, *, held: bool = False) -> NDArray[np.intp]:
         """The position of the node at which each row of `order`, or of `held`, comes to rest."""
         prefix = "held_" if held else ""
-        starts, stops = self.nodes[f"{prefix}resting"], self.nodes[f"{prefix}stop"]
+        starts, stops = self.nodes[f"{prefix}own_start"], self.nodes[f"{prefix}stop"]
         by_start = starts.argsort()
         return by_start.repeat((stops - starts)[by_start])
 
@@ -75,7 +79,7 @@ class Grower:
 
     def grow(
         self,
-        outcome: Outcome,
+        outcome: Objective,
         rows: ArrayLike | None = None,
         *,
         held: ArrayLike = (),
@@ -87,6 +91,19 @@ class Grower:
         cp is a share of `risk_scale`, or else of the root's risk. Unless it `keeps_splits`, the
         search looks for no competitor, and for surrogates only where a row needs one.
         """
+        work = functools.partial(self._grow, outcome, rows, held, risk_scale, keeps_splits)
+        # Three classes try every subset of a factor's levels, which is slow on however few rows.
+        is_brief = outcome.width == layout.N_SUMS and self.design.bins.size < _BRIEF_CELLS
+        return work() if is_brief else stoppable(work)
+
+    def _grow(
+        self,
+        outcome: Objective,
+        rows: ArrayLike | None,
+        held: ArrayLike,
+        risk_scale: float,
+        keeps_splits: bool,
+    ) -> Grown:
         design, n_rows = self.design, len(self.design.bins)
         limits = self._limits(float(risk_scale), keeps_splits)
         factors = design.variables[design.variables["is_unordered"] == 1] if keeps_splits else None
@@ -101,7 +118,7 @@ class Grower:
                 np.arange(n_rows, dtype=np.uint32) if rows is None else np.array(rows, np.uint32)
             )
             held_rows = np.array(held, np.uint32)
-            scratch, lanes, histograms = self._space(outcome.width, max(len(order), n_rows))
+            scratch, lists, histograms = self._space(outcome.width, max(len(order), n_rows))
             n_inner = min(capacity, 1 << limits.maxdepth, len(order) + 1)
             output = layout.Output(
                 np.empty(2 * n_inner + 1, layout.NODE),
@@ -110,12 +127,14 @@ class Grower:
                 np.empty(min(n_inner * sides_per_node, capacity << 10), np.int8),
                 np.zeros(3, np.int64),
             )
-            traffic = layout.Traffic(order, held_rows, *lanes)
+            routing = layout.Routing(order, held_rows, *lists)
             if growth.grow(
-                design, outcome, limits, scratch, traffic, output, histograms, sides_per_node
+                design, outcome, limits, scratch, routing, output, histograms, sides_per_node
             ):
                 break
+            raise_if_stopped()
             capacity *= 16
+        raise_if_stopped()
         n_nodes, n_splits, n_sides = output.used.tolist()
         return Grown(
             output.nodes[:n_nodes].copy(),
@@ -150,7 +169,7 @@ class Grower:
                 found=np.zeros(n_variables, layout.SPLIT),
                 level_sides=np.zeros(n_bins, np.int8),
                 ranking=np.zeros(n_variables + 2, np.int64),
-                ceilings=np.zeros(n_bins),
+                gain_bounds=np.zeros(n_bins),
                 is_open=np.zeros(n_bins, np.uint8),
                 sequence=np.empty(n_bins, np.int64),
                 keys=np.empty(n_rows + 1, np.int64),
@@ -158,6 +177,7 @@ class Grower:
                 digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
                 spare_histogram=_aligned_zeros(1, n_bins * width)[0],
                 sums=_aligned_zeros(layout.NOTHING + 1, width),
+                stop=stop_flag(),
             )
             lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
             histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 2, n_bins * width)

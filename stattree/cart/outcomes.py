@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stattree.cart.kernels import layout
-from stattree.cart.kernels.layout import LANES, Floats, Outcome
+from stattree.cart.kernels.layout import N_SUMS, Floats, Objective
 from stattree.tree.settings import Parms
 
 Column = NDArray[Any]
@@ -19,7 +19,7 @@ def class_outcome(
     weights: Column | None = None,
     parms: Parms = _DEFAULTS,
     repeats: Column | None = None,
-) -> Outcome:
+) -> Objective:
     """Classes coded from 0. A row counts as `repeats` rows, each of its weight."""
     rows = _rows(codes, 0.0, weights, repeats)
     totals = np.bincount(np.asarray(codes, np.intp), rows[:, layout.WEIGHT], n_classes)
@@ -37,13 +37,13 @@ def class_outcome(
     ratios, masses = priors / divisor, stakes.cumsum(1)[:, -1] / (stakes.cumsum()[-1] * divisor)
     is_whole = (masses[observed > 0] == 1).all() and (weights is None or (weights % 1 == 0).all())
     criterion = layout.GINI if parms.split == "gini" else layout.INFORMATION
-    width = ((n_classes + 1) // LANES + 1) * LANES
-    return Outcome(criterion, width, rows, ratios, masses, loss, 0.0, bool(is_whole))
+    width = ((n_classes + 1) // N_SUMS + 1) * N_SUMS
+    return Objective(criterion, width, rows, ratios, masses, loss, 0.0, bool(is_whole))
 
 
 def anova_outcome(
     y: Column, weights: Column | None = None, repeats: Column | None = None
-) -> Outcome:
+) -> Objective:
     return _without_classes(layout.ANOVA, _rows(y, 0.0, weights, repeats), 0.0)
 
 
@@ -53,14 +53,14 @@ def poisson_outcome(
     weights: Column | None = None,
     parms: Parms = _DEFAULTS,
     repeats: Column | None = None,
-) -> Outcome:
+) -> Objective:
     shrinkage = 1 / parms.shrink**2 if parms.shrink > 0 else 0.0
     return _without_classes(layout.POISSON, _rows(time, events, weights, repeats), shrinkage)
 
 
-def _without_classes(criterion: int, rows: Floats, shrinkage: float) -> Outcome:
+def _without_classes(criterion: int, rows: Floats, shrinkage: float) -> Objective:
     nothing = np.empty(0)
-    return Outcome(criterion, LANES, rows, nothing, nothing, np.empty((0, 0)), shrinkage, False)
+    return Objective(criterion, N_SUMS, rows, nothing, nothing, np.empty((0, 0)), shrinkage, False)
 
 
 def _rows(

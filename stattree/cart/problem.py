@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stattree.cart import outcomes
-from stattree.cart.kernels.layout import Outcome
+from stattree.cart.kernels.layout import Objective
 from stattree.cart.options import choose_method, make_parms
 from stattree.cart.survival import rescale_times
 from stattree.data.formulas.frame import ModelFrame
@@ -25,7 +25,7 @@ Repeats = NDArray[Any] | None
 class Problem:
     method: Method
     parms: Parms
-    outcome: Outcome
+    outcome: Objective
     y: NDArray[Any]
     classes: tuple[str, ...] = ()
     labels: tuple[Label, ...] = ()
@@ -52,6 +52,8 @@ def pose(
         return Problem(
             chosen, settings, outcomes.anova_outcome(y, frame.weights, repeats), y.copy()
         )
+    if chosen != "poisson" and chosen != "exp":
+        assert_never(chosen)
     time, events = _times_and_events(frame, chosen)
     outcome = outcomes.poisson_outcome(time, events, frame.weights, settings, repeats)
     return Problem(chosen, settings, outcome, np.column_stack((time, events)))

@@ -15,7 +15,7 @@ from stattree.analysis.search.nulls import null_outcomes
 from stattree.cart import outcomes
 from stattree.cart.design import code_predictors
 from stattree.cart.grower import Grower, Grown
-from stattree.cart.kernels.layout import Outcome as Target
+from stattree.cart.kernels.layout import Objective
 from stattree.stats.events import matching_levels
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
@@ -101,7 +101,7 @@ def _canonical_order(columns: Columns, rows: Rows) -> NDArray[np.intp]:
     return order if rows.repeats is None else order.repeat(rows.repeats[order].astype(np.intp))
 
 
-def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Target]:
+def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Objective]:
     """The tree's own criterion or, where that does not fit the outcome, the test's own."""
     outcome, base = rows.outcome, rows.or_ones(rows.base)
     is_weighted = tree.weights is not None or tree.origin == "scikit-learn"

@@ -17,7 +17,7 @@ from stattree.cart.kernels.layout import (
     POISSON,
     WEIGHT,
     Floats,
-    Outcome,
+    Objective,
     Rows,
     Y,
 )
@@ -34,7 +34,7 @@ class Scorer(NamedTuple):
     total: Floats
     shares: Floats
     """Each class's share of `mass`."""
-    mass_lane: int
+    mass_column: int
     """Where the sums hold a side's size: its weight, its time or the mass of its classes."""
     mass: float
     mean: float
@@ -53,27 +53,27 @@ def poisson_loss(events: float, expected: float) -> float:
 
 @kernel
 def value_and_risk(
-    outcome: Outcome, sums: Floats, rows: Rows, overall_rate: float
+    objective: Objective, sums: Floats, rows: Rows, overall_rate: float
 ) -> tuple[float, float]:
     """A node's mean, rate or class code, and the loss of predicting that for its rows."""
-    data, value, risk = outcome.rows, 0.0, 0.0
-    if outcome.criterion == ANOVA:
+    data, value, risk = objective.rows, 0.0, 0.0
+    if objective.criterion == ANOVA:
         value = sums[2] / sums[1]
         for row in rows:
             distance = data[row, Y] - value
             risk += distance * distance * data[row, WEIGHT]
-    elif outcome.criterion == POISSON:
-        prior_time = outcome.shrinkage / overall_rate if outcome.shrinkage > 0 else 0.0
-        value = (sums[3] + outcome.shrinkage) / (sums[2] + prior_time)
+    elif objective.criterion == POISSON:
+        prior_time = objective.shrinkage / overall_rate if objective.shrinkage > 0 else 0.0
+        value = (sums[3] + objective.shrinkage) / (sums[2] + prior_time)
         for row in rows:
             if data[row, WEIGHT] > 0:
                 risk += data[row, WEIGHT] * poisson_loss(data[row, EVENTS], value * data[row, Y])
     else:
         risk = math.inf
-        for guess in range(len(outcome.priors)):
+        for guess in range(len(objective.priors)):
             loss = 0.0
-            for truth in range(len(outcome.priors)):
-                loss += sums[1 + truth] * outcome.loss[truth, guess] * outcome.priors[truth]
+            for truth in range(len(objective.priors)):
+                loss += sums[1 + truth] * objective.loss[truth, guess] * objective.priors[truth]
             if loss < risk:
                 value, risk = float(guess), loss
     return value, risk
@@ -97,8 +97,8 @@ def _log_likelihood(sums: Floats) -> float:
 def make_scorer(
     criterion: int, masses: Floats, total: Floats, shares: Floats, node_risk: float
 ) -> Scorer:
-    mass_lane = 2 if criterion == POISSON else 1 + len(masses)
-    mass, mean, uncut = total[mass_lane], 0.0, 0.0
+    mass_column = 2 if criterion == POISSON else 1 + len(masses)
+    mass, mean, uncut = total[mass_column], 0.0, 0.0
     if criterion == ANOVA:
         mean, scale = total[2] / mass, node_risk
     elif criterion == POISSON:
@@ -112,14 +112,16 @@ def make_scorer(
         for k in range(len(masses)):
             shares[k] = masses[k] * total[1 + k] / mass
             uncut -= _impurity(criterion, masses[k] * total[1 + k], mass)
-    return Scorer(criterion, masses, total, shares, mass_lane, mass, mean, uncut, _ROUNDING * scale)
+    return Scorer(
+        criterion, masses, total, shares, mass_column, mass, mean, uncut, _ROUNDING * scale
+    )
 
 
 @inlined
 def score(scorer: Scorer, low: Floats, high: Floats) -> float:
     if scorer.criterion == AGREEMENT:
         return float(max(low[1] + high[2], low[2] + high[1]))
-    low_mass, high_mass = low[scorer.mass_lane], high[scorer.mass_lane]
+    low_mass, high_mass = low[scorer.mass_column], high[scorer.mass_column]
     if min(low_mass, high_mass) <= 1e-14 * scorer.mass:
         return -math.inf  # What is left of such a side is rounding error.
     if scorer.criterion == ANOVA:
@@ -135,7 +137,7 @@ def score(scorer: Scorer, low: Floats, high: Floats) -> float:
 
 
 @inlined
-def _likelihood_ceiling(excess: float, low_expected: float, high_expected: float) -> float:
+def _likelihood_bound(excess: float, low_expected: float, high_expected: float) -> float:
     """With d = a - e, the term a ln(a/e) - d is at most d² / max(2e - |d|, e), on each side."""
     low = max(2 * low_expected - excess, low_expected)
     high = max(2 * high_expected - excess, high_expected)
@@ -143,7 +145,7 @@ def _likelihood_ceiling(excess: float, low_expected: float, high_expected: float
 
 
 @inlined
-def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
+def gain_bound(scorer: Scorer, low: Floats, part: Floats) -> float:
     """A bound on the gain of any cut that adds some of `part` to `low`. It takes no logarithm.
 
     Each gain grows with the low side's excess over its fair share, and falls with the size of
@@ -153,7 +155,7 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
     if criterion == AGREEMENT:
         lead = low[1] - low[2]
         return float(max(total[2] + lead + part[1], total[1] - lead + part[2]) - scorer.uncut)
-    low_mass, part_mass = low[scorer.mass_lane], part[scorer.mass_lane]
+    low_mass, part_mass = low[scorer.mass_column], part[scorer.mass_column]
     high_mass = scorer.mass - low_mass - part_mass
     # Subtraction blurs the high side's size, and no side may be empty.
     tiny = 1e-30 * scorer.mass
@@ -161,7 +163,7 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
     if criterion == POISSON:
         excess = low[3] - mean * low_mass
         excess = max(excess + part[3], mean * part_mass - excess)
-        return 2 * _likelihood_ceiling(excess, mean * low_mass, mean * high_mass)
+        return 2 * _likelihood_bound(excess, mean * low_mass, mean * high_mass)
     if criterion == ANOVA:
         excess, slack = low[2] - mean * low_mass, 1e5 * scorer.noise
         excess = max(abs(excess), abs(excess + part[2] - mean * part_mass))
@@ -184,23 +186,23 @@ def ceiling(scorer: Scorer, low: Floats, part: Floats) -> float:
         if criterion == GINI:
             gain += excess * excess * (low_size + high_size) / (low_size * high_size)
         elif share > 0:
-            gain += _likelihood_ceiling(excess, share * low_size, share * high_size)
+            gain += _likelihood_bound(excess, share * low_size, share * high_size)
     return gain
 
 
 @inlined
 def low_side(scorer: Scorer, low: Floats, high: Floats) -> int:
     """The left child has the lower mean, rate or mean class number."""
-    lane = scorer.mass_lane
+    column = scorer.mass_column
     if scorer.criterion == AGREEMENT:
         low_mean, high_mean = low[2] - low[1], high[2] - high[1]
     elif scorer.criterion in (ANOVA, POISSON):
-        low_mean, high_mean = low[lane + 1] / low[lane], high[lane + 1] / high[lane]
+        low_mean, high_mean = low[column + 1] / low[column], high[column + 1] / high[column]
     else:
         low_mean = high_mean = 0.0
         for k in range(len(scorer.masses)):
-            low_mean += scorer.masses[k] * low[1 + k] / low[lane] * k
-            high_mean += scorer.masses[k] * high[1 + k] / high[lane] * k
+            low_mean += scorer.masses[k] * low[1 + k] / low[column] * k
+            high_mean += scorer.masses[k] * high[1 + k] / high[column] * k
     return LEFT if low_mean < high_mean else RIGHT
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
-from stattree.cart.kernels.criteria import Scorer, ceiling, level_order, low_side, score
+from stattree.cart.kernels.criteria import Scorer, gain_bound, level_order, low_side, score
+from stattree.cart.kernels.instructions import is_set
 from stattree.cart.kernels.layout import ANOVA, HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
-from stattree.cart.kernels.summing import Tally, add_bin, add_row, fetch_ahead, lanes_of
+from stattree.cart.kernels.summing import Summand, add_bin, add_row, fetch_ahead, terms_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
 ROW_BITS = 32
@@ -20,11 +21,11 @@ ROW_MASK = (1 << ROW_BITS) - 1
 _LEVEL_BITS = 16
 
 
-class Contest(NamedTuple):
+class Requirement(NamedTuple):
     """What a split must do to count."""
 
     minbucket: int
-    bar: float
+    threshold: float
     """A gain below this cannot be ranked, so need not be found."""
     lead: float
     """By how many tie margins a later split must win: 1 lets the first of equals stand."""
@@ -37,14 +38,14 @@ def tie_margin(noise: float, gain: float) -> float:
 
 
 @inlined
-def _challenge(
-    found: Any, scorer: Scorer, contest: Contest, low: Floats, high: Floats, best: float
+def _try_cut(
+    found: Any, scorer: Scorer, requirement: Requirement, low: Floats, high: Floats, best: float
 ) -> float:
     """Try one cut against the best score so far, and return the better."""
     candidate, margin = score(scorer, low, high), tie_margin(scorer.noise, best - scorer.uncut)
     if candidate > best - margin:
         found.is_tied = candidate <= best + margin
-        if candidate > best + contest.lead * margin:
+        if candidate > best + requirement.lead * margin:
             found.below = low_side(scorer, low, high)
             found.n_low = low[0]
             return candidate
@@ -54,14 +55,14 @@ def _challenge(
 @inlined
 def _start(scorer: Scorer, scratch: Scratch) -> tuple[Floats, Floats]:
     low, high = scratch.sums[LOW], scratch.sums[HIGH]
-    for lane in range(len(scorer.total)):
-        low[lane], high[lane] = 0.0, scorer.total[lane]
+    for column in range(len(scorer.total)):
+        low[column], high[column] = 0.0, scorer.total[column]
     return low, high
 
 
 @inlined
 def _worth_trying(scorer: Scorer, gain: float) -> float:
-    """The least ceiling that could hide a gain as good as this one."""
+    """The least bound that could hide a gain as good as this one."""
     return max(gain * (1 - 1e-9) - 8 * scorer.noise, 1e-300)
 
 
@@ -69,8 +70,8 @@ def _worth_trying(scorer: Scorer, gain: float) -> float:
 def scan(
     found: Any,
     scorer: Scorer,
-    contest: Contest,
-    tally: Tally,
+    requirement: Requirement,
+    summand: Summand,
     design: Design,
     scratch: Scratch,
     histogram: Floats,
@@ -79,47 +80,47 @@ def scan(
 ) -> float:
     """Try each cut through `bins`, taking open bins row by row from `keys`. Returns the gain."""
     variable = design.variables[found.variable]
-    (low, high), nothing, width = _start(scorer, scratch), scratch.sums[NOTHING], tally.width
-    best, needed = scorer.uncut, _worth_trying(scorer, contest.bar)
-    place = next_key = 0
+    (low, high), nothing, width = _start(scorer, scratch), scratch.sums[NOTHING], summand.width
+    best, needed = scorer.uncut, _worth_trying(scorer, requirement.threshold)
+    position = next_key = 0
     code = row = previous = -1
-    lanes = (0.0, 0.0, 0.0, 0.0)
-    while place < len(bins) and high[0] >= contest.minbucket:
-        bin_ = bins[place]
+    terms = (0.0, 0.0, 0.0, 0.0)
+    while position < len(bins) and high[0] >= requirement.minbucket:
+        bin_ = bins[position]
         is_row = len(keys) > 0 and scratch.is_open[bin_] > 0
         is_mixed, part = False, nothing
         if is_row:
             if next_key == len(keys) or (
                 variable.first_bin + 1 + (keys[next_key] >> (ROW_BITS + variable.shift)) != bin_
             ):
-                place += 1
+                position += 1
                 continue
             code, row = keys[next_key] >> ROW_BITS, keys[next_key] & ROW_MASK
             next_key += 1
-            lanes = lanes_of(tally, row)
-            if lanes[0] == 0:
+            terms = terms_of(summand, row)
+            if terms[0] == 0:
                 continue
         else:
-            code = place if variable.is_unordered else design.only_code[bin_]
+            code = position if variable.is_unordered else design.only_code[bin_]
             is_mixed = code < 0 and len(keys) == 0
             if is_mixed:
                 part = histogram[bin_ * width :]
-            place += 1
+            position += 1
 
         is_new = is_mixed or (code >= 0 and code != previous)
-        if is_new and low[0] + part[0] >= contest.minbucket:
-            top = ceiling(scorer, low, part)
+        if is_new and low[0] + part[0] >= requirement.minbucket:
+            top = gain_bound(scorer, low, part)
             if is_mixed:
-                scratch.ceilings[bin_] = top
-            if top >= needed and low[0] >= contest.minbucket:
-                winner = _challenge(found, scorer, contest, low, high, best)
+                scratch.gain_bounds[bin_] = top
+            if top >= needed and low[0] >= requirement.minbucket:
+                winner = _try_cut(found, scorer, requirement, low, high, best)
                 if winner > best:
                     best = winner
                     needed = max(needed, _worth_trying(scorer, best - scorer.uncut))
                     found.low_code, found.high_code = previous, code
         if is_row:
-            add_row(low, int64(0), tally, row, lanes, 1.0)
-            add_row(high, int64(0), tally, row, lanes, -1.0)
+            add_row(low, int64(0), summand, row, terms, 1.0)
+            add_row(high, int64(0), summand, row, terms, -1.0)
         else:
             add_bin(low, histogram, bin_ * width, width, 1.0)
             add_bin(high, histogram, bin_ * width, width, -1.0)
@@ -138,14 +139,14 @@ def open_bins(
     variable = design.variables[variable_index]
     first, needed, n_open = variable.first_bin, _worth_trying(scorer, gain), 0
     for bin_ in range(first, first + variable.n_bins):
-        scratch.is_open[bin_] = scratch.ceilings[bin_] >= needed
+        scratch.is_open[bin_] = scratch.gain_bounds[bin_] >= needed
         n_open += scratch.is_open[bin_]
     if n_open == 0:
         return 0
     codes, is_open, keys = design.codes[variable_index], scratch.is_open[first:], scratch.keys
     shift, count = variable.shift, 0
-    for place, row in enumerate(rows):
-        fetch_ahead(codes, rows, place)
+    for position, row in enumerate(rows):
+        fetch_ahead(codes, rows, position)
         code = int64(codes[row])
         if is_open[np.uint64((code >> shift) + 1)]:
             keys[np.uint64(count)] = code << ROW_BITS | row
@@ -162,23 +163,23 @@ def order_levels(
 
     Equal levels keep their declared order. Unless `is_strict`, so do those equal but for rounding.
     """
-    numbers, has_ties = scratch.ceilings, False
-    for place, bin_ in enumerate(bins):
+    numbers, has_ties = scratch.gain_bounds, False
+    for position, bin_ in enumerate(bins):
         numbers[bin_] = level_order(scorer, histogram[bin_ * len(scorer.total) :])
         # A float's bits sort as it does, and the last few make room for the level.
         size = (np.float64(abs(numbers[bin_])).view(np.int64) + (1 << 17)) >> 18
         rank = (1 << 45) + (size if numbers[bin_] > 0 else -size)
-        bins[place] = rank << _LEVEL_BITS | (bin_ - first_bin)
+        bins[position] = rank << _LEVEL_BITS | (bin_ - first_bin)
     sort_keys(bins, scratch.spare_keys, scratch.digit_counts, int64(_LEVEL_BITS))
     previous = -1
     for last, key in enumerate(bins):
-        bin_, place = first_bin + (key & ((1 << _LEVEL_BITS) - 1)), last
+        bin_, position = first_bin + (key & ((1 << _LEVEL_BITS) - 1)), last
         is_rounded = numbers[bin_] != 0 or scorer.criterion == ANOVA
         has_ties |= key >> _LEVEL_BITS == previous and is_rounded
         previous = key >> _LEVEL_BITS
-        while is_strict and place > 0 and numbers[bins[place - 1]] > numbers[bin_]:
-            bins[place], place = bins[place - 1], place - 1
-        bins[place] = bin_
+        while is_strict and position > 0 and numbers[bins[position - 1]] > numbers[bin_]:
+            bins[position], position = bins[position - 1], position - 1
+        bins[position] = bin_
     return has_ties
 
 
@@ -186,7 +187,7 @@ def order_levels(
 def try_subsets(
     found: Any,
     scorer: Scorer,
-    contest: Contest,
+    requirement: Requirement,
     scratch: Scratch,
     histogram: Floats,
     width: int,
@@ -197,6 +198,8 @@ def try_subsets(
     low, high = _start(scorer, scratch)
     best, best_subset, subset = scorer.uncut, 0, 0
     for step in range(1, 1 << n_members):
+        if is_set(scratch.stop):
+            break
         member = 0
         while (step >> member) & 1 == 0:
             member += 1
@@ -204,8 +207,8 @@ def try_subsets(
         sign = 2.0 * ((subset >> member) & 1) - 1
         add_bin(low, histogram, bins[member] * width, width, sign)
         add_bin(high, histogram, bins[member] * width, width, -sign)
-        if min(low[0], high[0]) >= contest.minbucket:
-            winner = _challenge(found, scorer, contest, low, high, best)
+        if min(low[0], high[0]) >= requirement.minbucket:
+            winner = _try_cut(found, scorer, requirement, low, high, best)
             if winner > best:
                 best, best_subset = winner, subset
     for member in range(len(bins)):

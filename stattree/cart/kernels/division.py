@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 from stattree.cart.kernels.compiler import int64, kernel
 from stattree.cart.kernels.layout import (
     AGREEMENT,
-    LANES,
     LOW,
+    N_SUMS,
     Design,
     Floats,
     Limits,
-    Outcome,
+    Objective,
     Output,
+    Routing,
     Rows,
     Scratch,
-    Traffic,
 )
 from stattree.cart.kernels.search import Search, place_cut, rank_splits
-from stattree.cart.kernels.summing import Tally, fetch_ahead, fill_histogram, sum_rows
+from stattree.cart.kernels.summing import Summand, fetch_ahead, fill_histogram, sum_rows
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
 Sides = NDArray[np.int8]
@@ -35,8 +35,8 @@ def _direct(
     by_level = level_sides[variable.first_bin :]
     is_unordered, high_code, below = variable.is_unordered, split.high_code, split.below
     n_waiting = 0
-    for place, row in enumerate(rows):
-        fetch_ahead(codes, rows, place)
+    for position, row in enumerate(rows):
+        fetch_ahead(codes, rows, position)
         code = codes[row]
         if is_unordered:
             direction = int64(by_level[np.uint32(code + 1)])
@@ -61,15 +61,15 @@ def partition(rows: Rows, side: Sides, spare: Rows) -> tuple[int, int]:
         n_right += side[row] == RIGHT
     others = rows[n_left:]
     if n_right == n_other:
-        for place in range(n_other):
-            others[place] = spare[place]
+        for position in range(n_other):
+            others[position] = spare[position]
     else:
-        next_right, next_resting = 0, n_right
+        next_right, next_staying = 0, n_right
         for row in spare[:n_other]:
             if side[row] == RIGHT:
                 others[next_right], next_right = row, next_right + 1
             else:
-                others[next_resting], next_resting = row, next_resting + 1
+                others[next_staying], next_staying = row, next_staying + 1
     return n_left, n_right
 
 
@@ -90,25 +90,27 @@ def _keep(found: Any, design: Design, level_sides: Sides, output: Output) -> Non
 def choose_sides(
     node: Any,
     design: Design,
-    outcome: Outcome,
+    objective: Objective,
     limits: Limits,
     scratch: Scratch,
-    traffic: Traffic,
+    routing: Routing,
     output: Output,
     histogram: Floats,
     largest: float,
 ) -> tuple[bool, float]:
-    """Set `traffic.side` for the node's rows, if it has a split."""
+    """Set `routing.side` for the node's rows, if it has a split."""
     rows, held = (
-        traffic.order[node.start : node.stop],
-        traffic.held[node.held_start : node.held_stop],
+        routing.order[node.start : node.stop],
+        routing.held[node.held_start : node.held_stop],
     )
-    side, level_sides = traffic.side, scratch.level_sides
-    waiting, held_waiting = traffic.waiting, traffic.held_waiting
-    tally = Tally(outcome.criterion, outcome.width, outcome.masses, outcome.rows, side, node.centre)
+    side, level_sides = routing.side, scratch.level_sides
+    waiting, held_waiting = routing.waiting, routing.held_waiting
+    summand = Summand(
+        objective.criterion, objective.width, objective.masses, objective.rows, side, node.centre
+    )
     n_wanted = 1 + limits.maxcompete
-    is_exact = outcome.has_whole_masses
-    search = Search(tally, is_exact, limits.minbucket, n_wanted, node.risk, 0.0, 0.0)
+    is_exact = objective.has_whole_masses
+    search = Search(summand, is_exact, limits.minbucket, n_wanted, node.risk, 0.0, 0.0)
     n_found, largest = rank_splits(search, design, scratch, histogram, rows, largest)
     if n_found == 0:
         return False, largest
@@ -130,20 +132,22 @@ def choose_sides(
     is_needed = limits.usesurrogate > 0 and n_waiting + n_held_waiting > 0
     usual = int64(NOWHERE)
     if limits.maxsurrogate > 0 and (is_needed or limits.keeps_splits):
-        tally = Tally(int64(AGREEMENT), int64(LANES), outcome.masses[:0], outcome.rows, side, 0.0)
+        summand = Summand(
+            int64(AGREEMENT), int64(N_SUMS), objective.masses[:0], objective.rows, side, 0.0
+        )
         sums = scratch.sums[LOW]
-        n_unusable = sum_rows(sums, tally, rows) - sums[0]
+        n_unusable = sum_rows(sums, summand, rows) - sums[0]
         left, right = sums[1], sums[2]
         if abs(left - right) > 1e-14 * (left + right):
             usual = LEFT if left > right else RIGHT
-        fill_histogram(scratch.spare_histogram, tally, design, rows)
+        fill_histogram(scratch.spare_histogram, summand, design, rows)
         variable = design.variables[primary_index]
         for bin_ in range(variable.first_bin, variable.first_bin + variable.n_bins):
-            scratch.spare_histogram[bin_ * LANES] = 0  # The primary is not its own surrogate.
+            scratch.spare_histogram[bin_ * N_SUMS] = 0  # The primary is not its own surrogate.
         directed = left + right if limits.surrogatestyle == 0 else 0.0
         is_exact = False
         search = Search(
-            tally, is_exact, int64(2), limits.maxsurrogate, 0.0, directed,
+            summand, is_exact, int64(2), limits.maxsurrogate, 0.0, directed,
             max(left, right),
         )  # fmt: skip
         node.n_surrogates, _ = rank_splits(

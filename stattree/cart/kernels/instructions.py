@@ -1,4 +1,4 @@
-"""Two machine instructions that Numba does not find by itself."""
+"""Machine instructions that Numba does not find by itself."""
 
 from typing import Any
 
@@ -7,27 +7,29 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from stattree.cart.kernels.layout import LANES
+from stattree.cart.kernels.layout import N_SUMS
 
 # A node's rows lie scattered in memory. Fetching this many ahead hides most of the wait.
 AHEAD = 24
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def add_lanes(context: Any, target: Any, at: Any, lanes: Any) -> Any:
-    """`target[at : at + LANES] += lanes` in one step."""
+def add_vector(context: Any, target: Any, at: Any, terms: Any) -> Any:
+    """`target[at : at + N_SUMS] += terms` in one step."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        vector_type = ir.VectorType(ir.DoubleType(), LANES)
+        vector_type = ir.VectorType(ir.DoubleType(), N_SUMS)
         vector = ir.Constant(vector_type, ir.Undefined)
-        for lane in range(LANES):
-            value = builder.extract_value(arguments[2], lane)
-            vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), lane))
-        place = builder.bitcast(builder.gep(array.data, [arguments[1]]), vector_type.as_pointer())
-        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
+        for column in range(N_SUMS):
+            value = builder.extract_value(arguments[2], column)
+            vector = builder.insert_element(vector, value, ir.Constant(ir.IntType(32), column))
+        position = builder.bitcast(
+            builder.gep(array.data, [arguments[1]]), vector_type.as_pointer()
+        )
+        builder.store(builder.fadd(builder.load(position, align=8), vector), position, align=8)
 
-    return types.void(target, types.int64, types.UniTuple(types.float64, LANES)), generate
+    return types.void(target, types.int64, types.UniTuple(types.float64, N_SUMS)), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -44,3 +46,14 @@ def prefetch(context: Any, array: Any, at: Any) -> Any:
         builder.call(function, [address, to_read, keep_close, as_data])
 
     return types.void(array, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def is_set(context: Any, flag: Any) -> Any:
+    """Whether `flag[0]`, which another thread writes, is not zero. It is read anew each time."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return cgutils.is_not_null(builder, builder.load_atomic(array.data, "monotonic", 1))
+
+    return types.boolean(flag), generate

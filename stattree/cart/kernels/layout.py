@@ -16,18 +16,18 @@ ANOVA: Final = 2
 POISSON: Final = 3
 AGREEMENT: Final = 4
 
-# Columns of `Outcome.rows`. Y is the class code, the amount or the time.
+# Columns of `Objective.rows`. Y is the class code, the amount or the time.
 REPEATS: Final = 0
 WEIGHT: Final = 1
 Y: Final = 2
 EVENTS: Final = 3
 
-# A set of rows is summed up in LANES numbers, or a multiple of that for many classes:
+# A set of rows is summed up in N_SUMS numbers, or a multiple of that for many classes:
 #   classes    usable rows, each class's weight, then the mass of them all
 #   anova      usable rows, weight, weighted sum, weighted sum of squares
 #   poisson    usable rows, weight, weighted time, weighted events
 #   agreement  usable rows, weight sent left, weight sent right, rows sent left
-LANES: Final = 4
+N_SUMS: Final = 4
 
 
 def _record(integers: str, floats: str) -> np.dtype[Any]:
@@ -35,7 +35,7 @@ def _record(integers: str, floats: str) -> np.dtype[Any]:
     return np.dtype(fields)
 
 
-# A variable's first bin holds its gaps, and code c lies in bin `first_bin + 1 + (c >> shift)`.
+# A variable's first bin is for missing values. Code c is in `first_bin + 1 + (c >> shift)`.
 VARIABLE = _record("first_bin n_bins shift is_unordered first_value", "")
 
 # Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
@@ -45,12 +45,12 @@ SPLIT = _record(
     "improve noise adj cut",
 )
 
-# A node holds `order[start:stop]`; those from `resting` on go to neither child. The `held_`
+# A node holds `order[start:stop]`; those from `own_start` on go to neither child. The `held_`
 # three do the same for held-out rows. The right child follows the left one.
 NODE = _record(
-    "number parent left depth n start resting stop held_start held_resting held_stop "
+    "number parent left depth n start own_start stop held_start held_own_start held_stop "
     "first_split first_side n_competing n_surrogates subtree_splits slot",
-    "value risk complexity ceiling subtree_risk centre anchor_risk",
+    "value risk complexity complexity_bound subtree_risk centre anchor_risk",
 )
 
 
@@ -58,7 +58,7 @@ class Design(NamedTuple):
     """Predictors as integer codes that keep their order. All folds and refits share one."""
 
     codes: NDArray[np.int32]
-    """By variable, then row. A gap or an infinite value is -1."""
+    """By variable, then row. A missing or infinite value is -1."""
     bins: NDArray[np.uint16]
     """By row, then variable: the bin, counted from the variable's first."""
     variables: Records
@@ -69,7 +69,7 @@ class Design(NamedTuple):
     """The number that each code stands for."""
 
 
-class Outcome(NamedTuple):
+class Objective(NamedTuple):
     """A response and the criterion that scores it."""
 
     criterion: int
@@ -109,7 +109,7 @@ class Scratch(NamedTuple):
     """Each variable's best split."""
     level_sides: NDArray[np.int8]
     ranking: NDArray[np.int64]
-    ceilings: Floats
+    gain_bounds: Floats
     """The most that a cut inside each mixed bin could gain. For a level, its sort key."""
     is_open: NDArray[np.uint8]
     """The mixed bins whose rows are being searched one by one."""
@@ -120,6 +120,8 @@ class Scratch(NamedTuple):
     spare_histogram: Floats
     sums: Floats
     """Rows LOW, HIGH, TOTAL, SHARES and NOTHING."""
+    stop: NDArray[np.uint8]
+    """Once this is set, every long loop ends early, and the tree is thrown away."""
 
 
 LOW: Final = 0
@@ -129,7 +131,7 @@ SHARES: Final = 3
 NOTHING: Final = 4
 
 
-class Traffic(NamedTuple):
+class Routing(NamedTuple):
     """The rows on their way down the tree."""
 
     order: Rows

@@ -7,6 +7,7 @@ import numpy as np
 from stattree.cart.kernels import cuts, ties
 from stattree.cart.kernels.compiler import inlined, int64, kernel
 from stattree.cart.kernels.criteria import make_scorer
+from stattree.cart.kernels.instructions import is_set
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     ANOVA,
@@ -17,7 +18,7 @@ from stattree.cart.kernels.layout import (
     Rows,
     Scratch,
 )
-from stattree.cart.kernels.summing import Tally, clear, sum_bins
+from stattree.cart.kernels.summing import Summand, clear, sum_bins
 
 _NEGLIGIBLE = 1e-10
 # When R's ranking has room for just two and is full, a new leader empties it.
@@ -26,7 +27,7 @@ _BY_BIN, _BY_ROW, _AS_R = range(3)
 
 
 class Search(NamedTuple):
-    tally: Tally
+    summand: Summand
     is_exact: bool
     minbucket: int
     n_wanted: int
@@ -41,17 +42,17 @@ class Search(NamedTuple):
 def _search_variable(
     index: int,
     stage: int,
-    bar: float,
+    threshold: float,
     search: Search,
     design: Design,
     scratch: Scratch,
     histogram: Floats,
     rows: Rows,
 ) -> None:
-    """Put a variable's best split in `scratch.found`, unless its `improve` is short of `bar`."""
-    variable, found, tally = design.variables[index], scratch.found[index], search.tally
-    first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, tally.width
-    is_surrogate, total = tally.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
+    """Put a variable's best split in `scratch.found`, if its `improve` reaches `threshold`."""
+    variable, found, summand = design.variables[index], scratch.found[index], search.summand
+    first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, summand.width
+    is_surrogate, total = summand.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
     n_filled = n_keys = 0
     for bin_ in range(first, stop):
         scratch.sequence[np.uint64(n_filled)] = bin_
@@ -62,26 +63,26 @@ def _search_variable(
         found.variable, found.count, found.improve = index, total[0], 0.0
         found.needs_refining = found.has_equal_values = found.is_tied = False
     elif stage == _AS_R:
-        tally, n_keys = ties.sum_as_r(index, tally, design, scratch, rows)
+        summand, n_keys = ties.sum_as_r(index, summand, design, scratch, rows)
         histogram = scratch.spare_histogram
     if total[0] < 2 * search.minbucket:
         return
     scorer = make_scorer(
-        tally.criterion, tally.masses, total, scratch.sums[SHARES], search.node_risk
+        summand.criterion, summand.masses, total, scratch.sums[SHARES], search.node_risk
     )
 
     # R's `improve` is (gain + start) / unit / cost, and must exceed `least`.
     unit, cost, start, least = 1.0, scratch.costs[index], 0.0, 0.0
-    if tally.criterion == ANOVA:
+    if summand.criterion == ANOVA:
         unit = search.node_risk
     elif is_surrogate:
         unit, cost, start = search.directed or scorer.mass, 1.0, scorer.uncut
         least = (search.majority if search.directed else start) / unit
-    needed = max(bar, least, found.improve) * unit * cost - start
+    needed = max(threshold, least, found.improve) * unit * cost - start
     if stage == _AS_R and variable.is_unordered:
         needed = 0.0  # Tied levels may now come in an order that allows less.
     is_strict = search.is_exact or stage == _AS_R
-    contest = cuts.Contest(search.minbucket, needed, 0.0 if is_strict else 1.0)
+    requirement = cuts.Requirement(search.minbucket, needed, 0.0 if is_strict else 1.0)
 
     if stage == _BY_ROW:
         n_keys = cuts.open_bins(index, scorer, needed, design, scratch, rows)
@@ -90,25 +91,29 @@ def _search_variable(
     elif variable.is_unordered:
         clear(scratch.level_sides[first - 1 : stop])
     elif variable.shift > 0 and stage == _BY_BIN:
-        clear(scratch.ceilings[first:stop])
+        clear(scratch.gain_bounds[first:stop])
         found.needs_refining = True
 
     if variable.is_unordered and is_surrogate:
         gain = cuts.follow_primary(scorer, scratch, histogram, bins)
-    elif variable.is_unordered and len(tally.masses) > 2:
+    elif variable.is_unordered and len(summand.masses) > 2:
         n_members = n_filled - (bins[-1] == stop - 1)
-        gain = cuts.try_subsets(found, scorer, contest, scratch, histogram, width, bins, n_members)
+        gain = cuts.try_subsets(
+            found, scorer, requirement, scratch, histogram, width, bins, n_members
+        )
     else:
         has_equal_levels = variable.is_unordered and cuts.order_levels(
             scorer, scratch, histogram, bins, first, stage == _AS_R
         )
         keys = scratch.keys[:n_keys]
-        gain = cuts.scan(found, scorer, contest, tally, design, scratch, histogram, bins, keys)
+        gain = cuts.scan(
+            found, scorer, requirement, summand, design, scratch, histogram, bins, keys
+        )
         if variable.is_unordered:
             found.is_tied |= has_equal_levels
-            for place in range(n_filled):
-                is_low = place <= found.low_code
-                scratch.level_sides[bins[place]] = found.below * (2 * is_low - 1)
+            for position in range(n_filled):
+                is_low = position <= found.low_code
+                scratch.level_sides[bins[position]] = found.below * (2 * is_low - 1)
     found.improve, found.noise = (gain + start) / unit / cost, scorer.noise / unit / cost
     found.adj = (found.improve - least) / (1 - least) if is_surrogate else 0.0
     if not gain > 0 or (is_surrogate and found.adj <= _NEGLIGIBLE):
@@ -116,9 +121,9 @@ def _search_variable(
 
 
 @inlined
-def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, index: int, lead: float) -> int:
+def _insert_ranked(scratch: Scratch, n_listed: int, n_wanted: int, index: int, lead: float) -> int:
     """Insert a variable in the ranking, behind its equals. Returns the ranking's new length."""
-    found, ranking, place = scratch.found[index], scratch.ranking, n_listed
+    found, ranking, position = scratch.found[index], scratch.ranking, n_listed
     margin = cuts.tie_margin(found.noise, found.improve)
     for step in range(n_listed - 1, -1, -1):
         rival = scratch.found[ranking[step]]
@@ -129,10 +134,10 @@ def _enlist(scratch: Scratch, n_listed: int, n_wanted: int, index: int, lead: fl
         # R's order among equal values is unknown, but it mostly gives twin splits the same bits.
         is_twin = found.n_low == rival.n_low and found.below == rival.below
         is_unknown = is_twin and found.has_equal_values and rival.has_equal_values
-        if found.improve > rival.improve + max(lead, is_unknown) * margin and place == step + 1:
-            ranking[place], place = ranking[step], step
-    ranking[place] = index
-    if n_wanted == n_listed == _FORGETFUL and place == 0:
+        if found.improve > rival.improve + max(lead, is_unknown) * margin and position == step + 1:
+            ranking[position], position = ranking[step], step
+    ranking[position] = index
+    if n_wanted == n_listed == _FORGETFUL and position == 0:
         return 1
     return min(n_listed + 1, n_wanted)
 
@@ -145,25 +150,29 @@ def rank_splits(
 
     `largest` is the tree's largest improvement so far: R ignores any that is tiny beside it.
     """
-    is_surrogate = search.tally.criterion == AGREEMENT
+    is_surrogate = search.summand.criterion == AGREEMENT
     follows_r = not (search.is_exact or is_surrogate or len(rows) > ties.MOST_ROWS)
-    n_listed, bar, new_largest = int64(0), 0.0, largest
+    n_listed, threshold, new_largest = int64(0), 0.0, largest
     for stage in range(_AS_R + follows_r):
         n_listed, new_largest = int64(0), largest
         lead = 0.0 if search.is_exact or stage == _AS_R else 1.0
         for index in range(len(design.variables)):
+            if is_set(scratch.stop):
+                return int64(0), largest
             found = scratch.found[index]
-            is_close = found.is_tied and found.improve > bar - cuts.tie_margin(found.noise, bar)
+            is_close = found.is_tied and found.improve > threshold - cuts.tie_margin(
+                found.noise, threshold
+            )
             if stage == _BY_BIN or (found.needs_refining if stage == _BY_ROW else is_close):
-                _search_variable(index, stage, bar, search, design, scratch, histogram, rows)
+                _search_variable(index, stage, threshold, search, design, scratch, histogram, rows)
             if not is_surrogate:
                 new_largest = max(new_largest, found.improve * scratch.costs[index])
                 if found.improve * scratch.costs[index] <= _NEGLIGIBLE * new_largest:
                     continue
             if found.improve > 0:
-                n_listed = _enlist(scratch, n_listed, search.n_wanted, index, lead)
+                n_listed = _insert_ranked(scratch, n_listed, search.n_wanted, index, lead)
                 if n_listed == search.n_wanted != _FORGETFUL:
-                    bar = max(bar, scratch.found[scratch.ranking[n_listed - 1]].improve)
+                    threshold = max(threshold, scratch.found[scratch.ranking[n_listed - 1]].improve)
     return n_listed, new_largest
 
 

@@ -17,11 +17,11 @@ def sort_keys(keys: Keys, spare: Keys, counts: Keys, owner_bits: int) -> None:
     """Sort keys that are not negative by all but their last `owner_bits` bits."""
     if len(keys) <= _FEW:
         for last in range(1, len(keys)):
-            key, place = keys[last], last
-            while place > 0 and keys[place - 1] >> owner_bits > key >> owner_bits:
-                keys[place] = keys[place - 1]
-                place -= 1
-            keys[place] = key
+            key, position = keys[last], last
+            while position > 0 and keys[position - 1] >> owner_bits > key >> owner_bits:
+                keys[position] = keys[position - 1]
+                position -= 1
+            keys[position] = key
         return
     varying = 0
     for key in keys:
@@ -30,9 +30,9 @@ def sort_keys(keys: Keys, spare: Keys, counts: Keys, owner_bits: int) -> None:
         if (varying >> shift) & _DIGIT == 0:
             continue
         clear(counts)
-        for place in range(len(keys)):
-            spare[place] = keys[place]
-            counts[(keys[place] >> shift) & _DIGIT] += 1
+        for position in range(len(keys)):
+            spare[position] = keys[position]
+            counts[(keys[position] >> shift) & _DIGIT] += 1
         before = 0
         for digit in range(len(counts)):
             counts[digit], before = before, before + counts[digit]

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
-from stattree.cart.kernels.instructions import AHEAD, add_lanes, prefetch
+from stattree.cart.kernels.instructions import AHEAD, add_vector, prefetch
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     ANOVA,
     EVENTS,
-    LANES,
+    N_SUMS,
     POISSON,
     REPEATS,
     WEIGHT,
@@ -21,10 +21,10 @@ from stattree.cart.kernels.layout import (
     Y,
 )
 
-Lanes = tuple[float, float, float, float]
+RowTerms = tuple[float, float, float, float]
 
 
-class Tally(NamedTuple):
+class Summand(NamedTuple):
     """What each row adds to a sum."""
 
     criterion: int
@@ -37,91 +37,93 @@ class Tally(NamedTuple):
 
 
 @inlined
-def fetch_ahead(array: NDArray[Any], rows: Rows, place: int) -> None:
-    prefetch(array, rows[np.uint64(min(place + AHEAD, len(rows) - 1))])
+def fetch_ahead(array: NDArray[Any], rows: Rows, position: int) -> None:
+    prefetch(array, rows[np.uint64(min(position + AHEAD, len(rows) - 1))])
 
 
 @inlined
-def lanes_of(tally: Tally, row: int) -> Lanes:
-    weight, y = tally.rows[row, WEIGHT], tally.rows[row, Y]
-    count = tally.rows[row, REPEATS] * (weight > 0)
-    if tally.criterion == ANOVA:
-        distance = y - tally.centre
+def terms_of(summand: Summand, row: int) -> RowTerms:
+    weight, y = summand.rows[row, WEIGHT], summand.rows[row, Y]
+    count = summand.rows[row, REPEATS] * (weight > 0)
+    if summand.criterion == ANOVA:
+        distance = y - summand.centre
         return count, weight, weight * distance, weight * distance * distance
-    if tally.criterion == POISSON:
-        return count, weight, weight * y, weight * tally.rows[row, EVENTS]
-    if tally.criterion == AGREEMENT:
-        is_left, is_right = tally.side[row] < 0, tally.side[row] > 0
+    if summand.criterion == POISSON:
+        return count, weight, weight * y, weight * summand.rows[row, EVENTS]
+    if summand.criterion == AGREEMENT:
+        is_left, is_right = summand.side[row] < 0, summand.side[row] > 0
         return count * (is_left | is_right), weight * is_left, weight * is_right, count * is_left
-    return count, weight * (y == 0), weight * (y == 1), weight * tally.masses[np.uint32(y)]
+    return count, weight * (y == 0), weight * (y == 1), weight * summand.masses[np.uint32(y)]
 
 
 @inlined
-def add_row(target: Floats, at: int, tally: Tally, row: int, lanes: Lanes, sign: float) -> None:
-    if tally.width == LANES:
-        add_lanes(target, at, (sign * lanes[0], sign * lanes[1], sign * lanes[2], sign * lanes[3]))
+def add_row(
+    target: Floats, at: int, summand: Summand, row: int, terms: RowTerms, sign: float
+) -> None:
+    if summand.width == N_SUMS:
+        add_vector(target, at, (sign * terms[0], sign * terms[1], sign * terms[2], sign * terms[3]))
     else:
-        target[at] += sign * lanes[0]
-        target[at + 1 + int(tally.rows[row, Y])] += sign * tally.rows[row, WEIGHT]
-        target[at + 1 + len(tally.masses)] += sign * lanes[3]
+        target[at] += sign * terms[0]
+        target[at + 1 + int(summand.rows[row, Y])] += sign * summand.rows[row, WEIGHT]
+        target[at + 1 + len(summand.masses)] += sign * terms[3]
 
 
 @inlined
 def add_bin(target: Floats, histogram: Floats, at: int, width: int, sign: float) -> None:
-    for lane in range(0, width, LANES):
-        part = histogram[at + lane :]
-        add_lanes(target, lane, (sign * part[0], sign * part[1], sign * part[2], sign * part[3]))
+    for column in range(0, width, N_SUMS):
+        part = histogram[at + column :]
+        add_vector(target, column, (sign * part[0], sign * part[1], sign * part[2], sign * part[3]))
 
 
 @inlined
 def clear(target: NDArray[Any]) -> None:
-    for place in range(len(target)):
-        target[place] = 0
+    for position in range(len(target)):
+        target[position] = 0
 
 
 @inlined
 def sum_bins(target: Floats, histogram: Floats, bins: NDArray[np.int64]) -> None:
-    for lane in range(0, len(target), LANES):
+    for column in range(0, len(target), N_SUMS):
         a = b = c = d = 0.0
         for bin_ in bins:
-            part = histogram[np.uint64(bin_ * len(target) + lane) :]
+            part = histogram[np.uint64(bin_ * len(target) + column) :]
             a, b, c, d = a + part[0], b + part[1], c + part[2], d + part[3]
-        target[lane], target[lane + 1], target[lane + 2], target[lane + 3] = a, b, c, d
+        target[column], target[column + 1], target[column + 2], target[column + 3] = a, b, c, d
 
 
 @kernel
-def sum_rows(target: Floats, tally: Tally, rows: Rows) -> int:
+def sum_rows(target: Floats, summand: Summand, rows: Rows) -> int:
     """Sum the rows into `target`. Returns how many they are, with those of no weight."""
     clear(target)
     n = count = first = second = third = 0.0
-    for place, row in enumerate(rows):
-        fetch_ahead(tally.rows, rows, place)
-        n += tally.rows[row, REPEATS]
-        lanes = lanes_of(tally, row)
-        if tally.width > LANES:
-            add_row(target, int64(0), tally, row, lanes, 1.0)
+    for position, row in enumerate(rows):
+        fetch_ahead(summand.rows, rows, position)
+        n += summand.rows[row, REPEATS]
+        terms = terms_of(summand, row)
+        if summand.width > N_SUMS:
+            add_row(target, int64(0), summand, row, terms, 1.0)
         else:
-            count, first = count + lanes[0], first + lanes[1]
-            second, third = second + lanes[2], third + lanes[3]
-    add_lanes(target, 0, (count, first, second, third))
+            count, first = count + terms[0], first + terms[1]
+            second, third = second + terms[2], third + terms[3]
+    add_vector(target, 0, (count, first, second, third))
     return int(n)
 
 
 @kernel
-def fill_histogram(histogram: Floats, tally: Tally, design: Design, rows: Rows) -> None:
+def fill_histogram(histogram: Floats, summand: Summand, design: Design, rows: Rows) -> None:
     """Sum the rows by bin, for every variable at once."""
-    clear(histogram[: len(design.only_code) * tally.width])
+    clear(histogram[: len(design.only_code) * summand.width])
     first_bins = design.first_bins
-    for place, row in enumerate(rows):
-        fetch_ahead(tally.rows, rows, place)
-        fetch_ahead(design.bins, rows, place)
-        fetch_ahead(design.bins[:, -1], rows, place)
-        lanes = lanes_of(tally, row)
+    for position, row in enumerate(rows):
+        fetch_ahead(summand.rows, rows, position)
+        fetch_ahead(design.bins, rows, position)
+        fetch_ahead(design.bins[:, -1], rows, position)
+        terms = terms_of(summand, row)
         bins = design.bins[row]
-        if tally.width == LANES:
+        if summand.width == N_SUMS:
             for variable in range(len(bins)):
-                add_lanes(histogram, (first_bins[variable] + bins[variable]) * LANES, lanes)
+                add_vector(histogram, (first_bins[variable] + bins[variable]) * N_SUMS, terms)
         else:
             for variable in range(len(bins)):
-                at = int64(first_bins[variable] + bins[variable]) * tally.width
-                add_row(histogram, at, tally, row, lanes, 1.0)
+                at = int64(first_bins[variable] + bins[variable]) * summand.width
+                add_row(histogram, at, summand, row, terms, 1.0)

@@ -10,7 +10,7 @@ from stattree.cart.kernels.layout import (
     POISSON,
     WEIGHT,
     Floats,
-    Outcome,
+    Objective,
     Records,
     Rows,
     Y,
@@ -24,7 +24,7 @@ def sum_by_node(nodes: Records, order: Rows, values: Floats, sums: Floats) -> No
         node = nodes[index]
         for column in range(values.shape[1]):
             total = sums[index, column]
-            for row in order[node.resting : node.stop]:
+            for row in order[node.own_start : node.stop]:
                 total += values[row, column]
             sums[index, column] = total
             if index > 0:
@@ -33,30 +33,30 @@ def sum_by_node(nodes: Records, order: Rows, values: Floats, sums: Floats) -> No
 
 @entry
 def sum_held_losses(
-    nodes: Records, held: Rows, outcome: Outcome, uses_roots: bool, sums: Floats
+    nodes: Records, held: Rows, objective: Objective, uses_roots: bool, sums: Floats
 ) -> None:
     """For each node, sum the losses of predicting its value for its held-out rows.
 
     `sums[node, 0]` is for rows that a child takes, and `sums[node, 1]` for those that rest there.
     Each holds the loss and its square as R has them, then the same with the loss matrix upright.
     """
-    data = outcome.rows
+    data = objective.rows
     for index in range(len(nodes)):
         node = nodes[index]
-        for place in range(node.held_start, node.held_stop):
-            row, target = held[place], sums[index, int64(place >= node.held_resting)]
+        for position in range(node.held_start, node.held_stop):
+            row, target = held[position], sums[index, int64(position >= node.held_own_start)]
             weight, y = data[row, WEIGHT], data[row, Y]
-            if outcome.criterion == ANOVA:
+            if objective.criterion == ANOVA:
                 loss = upright = (y - node.value) * (y - node.value)
-            elif outcome.criterion == POISSON and uses_roots:
+            elif objective.criterion == POISSON and uses_roots:
                 miss = math.sqrt(data[row, EVENTS]) - math.sqrt(node.value * y)
                 loss = upright = miss * miss
-            elif outcome.criterion == POISSON:
+            elif objective.criterion == POISSON:
                 loss = upright = poisson_loss(data[row, EVENTS], node.value * y)
             else:
                 truth, guess = int(y), int(node.value)
-                loss = outcome.priors[truth] * outcome.loss[guess, truth]
-                upright = outcome.priors[truth] * outcome.loss[truth, guess]
+                loss = objective.priors[truth] * objective.loss[guess, truth]
+                upright = objective.priors[truth] * objective.loss[truth, guess]
             if weight > 0:
                 target[0] += weight * loss
                 target[1] += weight * loss * loss
@@ -74,11 +74,11 @@ def spread_losses(nodes: Records, sums: Floats, thresholds: Floats, totals: Floa
         while first < last:
             halfway = (first + last) // 2
             first, last = (first, halfway) if thresholds[halfway] < reach else (halfway + 1, last)
-        rests = node.held_resting < node.held_stop
-        for place in range(first, len(thresholds)):
-            stops = thresholds[place] >= node.complexity
+        rests = node.held_own_start < node.held_stop
+        for position in range(first, len(thresholds)):
+            stops = thresholds[position] >= node.complexity
             if not (stops or rests):
                 break
-            for lane in range(totals.shape[1]):
-                passing = sums[index, 0, lane] if stops else 0.0
-                totals[place, lane] += passing + sums[index, 1, lane]
+            for column in range(totals.shape[1]):
+                passing = sums[index, 0, column] if stops else 0.0
+                totals[position, column] += passing + sums[index, 1, column]
