@@ -55,7 +55,7 @@ if _typing.TYPE_CHECKING:
     from stattree.stats.tables import fisher_test as fisher_test
     from stattree.stats.tables import mcnemar_test as mcnemar_test
     from stattree.tree.model import Tree as Tree
-    from stattree.tree.storage import load_tree as load_tree
+    from stattree.tree.model import load_tree as load_tree
 else:
 
     @_functools.cache

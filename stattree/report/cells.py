@@ -12,8 +12,7 @@ import pandas as pd
 
 from stattree.report.document import PAGE_WIDTH, Table, TableColumn
 from stattree.report.formats import MISSING, format_interval, show
-from stattree.report.text import one_line, wrap
-from stattree.tree.console import width as display_width
+from stattree.report.text import display_width, one_line, wrap
 
 # A mark as well as a word, so that a verdict survives printing in grey.
 VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"}
@@ -118,7 +117,7 @@ def _cell(column: TableColumn, record: Mapping[str, Any]) -> Cell:
         return None if is_missing(record[key]) else record[key]
 
     value = record[column.key]
-    kind: Any = record[column.kind_from] if column.kind_from else column.kind
+    kind: Any = column.kind
     indent = int(number(column.indent) or 0) if column.indent else 0
     if is_missing(value) or (kind == "verdict" and value in ("untested", "")):
         return Cell(MISSING, indent=indent)

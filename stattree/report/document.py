@@ -110,7 +110,6 @@ class TableColumn:
     floor:     the smallest p that a simulation can give, or the column that holds each row's;
                a p at its floor shows as `< 0.001`, while an exact one keeps its size
     indent:    the column that holds each row's depth
-    kind_from: the column that holds each row's kind, where one column mixes kinds
     """
 
     key: str
@@ -121,7 +120,6 @@ class TableColumn:
     interval: tuple[str, str] | None = None
     floor: float | str | None = None
     indent: str | None = None
-    kind_from: str | None = None
 
     @property
     def title(self) -> str:
@@ -129,7 +127,7 @@ class TableColumn:
 
     @property
     def numeric(self) -> bool:
-        return self.kind_from is not None or self.kind not in ("text", "rule", "verdict")
+        return self.kind not in ("text", "rule", "verdict")
 
 
 Column = TableColumn  # The old name, until analysis/ has taken up the new one.
@@ -156,7 +154,7 @@ class Table(Block):
         object.__setattr__(self, "data", self.data.copy())
         object.__setattr__(self, "columns", tuple(self.columns or infer_columns(self.data)))
         for column in self.columns:
-            extras = [*(column.interval or ()), column.floor, column.indent, column.kind_from]
+            extras = [*(column.interval or ()), column.floor, column.indent]
             for key in [column.key, *(extra for extra in extras if isinstance(extra, str))]:
                 if key not in self.data.columns:
                     raise KeyError(f"The table has no column {key!r}.")

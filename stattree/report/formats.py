@@ -44,6 +44,11 @@ def format_interval(
     return (" to " if any("-" in end or end == MISSING for end in ends) else "–").join(ends)
 
 
+def format_level(level: float) -> str:
+    """A confidence or significance level: `95%`, `97.5%`."""
+    return f"{100 * level:g}%"
+
+
 def format_p(value: float | None, floor: float | None = None) -> str:
     """`p = 0.012` or `p < 0.001`, for a sentence."""
     text = format_number(value, "p", floor=floor)

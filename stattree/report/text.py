@@ -3,13 +3,20 @@
 import re
 from collections.abc import Callable
 
-from stattree.tree.console import width as display_width
-
 # Controls, line separators, direction overrides, lone surrogates and XML's two non-characters.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WIDE = "\u2e80-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60"
 # A line may break after a space or an East Asian character, but not before closing punctuation.
 _WORD = re.compile(f"(?:[{_WIDE}][、。，）」』ー,.)}}]*|[^ {_WIDE}]+|^) *")
+
+
+def display_width(text: str) -> int:
+    """The number of terminal cells that text fills."""
+    if text.isascii():
+        return len(text)
+    import wcwidth
+
+    return wcwidth.width(text, control_codes="ignore")
 
 
 def one_line(text: str) -> str:

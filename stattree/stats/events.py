@@ -3,26 +3,23 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from stattree.data.labels import label_of, meaning
 from stattree.errors import DataError
 
 Level = TypeVar("Level")
 
-_YES = {1.0, "true", "t", "yes", "y"}
-_NO = {0.0, "false", "f", "no", "n"}
+_YES = {1, "TRUE", "t", "yes", "y"}
+_NO = {0, "FALSE", "f", "no", "n"}
 
 
-def _meaning(label: Any) -> float | str:
-    """A label apart from its spelling: 1, 1.0 and "1" are one thing, as are "yes" and "Yes"."""
-    text = str(label).strip().casefold()
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def _loose_meaning(label: Any) -> object:
+    """A level's meaning, apart from letter case and spaces too."""
+    return meaning(label_of(label).strip().casefold())
 
 
 def _truth(label: Any) -> bool | None:
-    meaning = _meaning(label)
-    return True if meaning in _YES else False if meaning in _NO else None
+    meant = _loose_meaning(label)
+    return True if meant in _YES else False if meant in _NO else None
 
 
 def default_event(levels: Iterable[Level], counts: Iterable[float]) -> Level:
@@ -45,7 +42,7 @@ def default_event(levels: Iterable[Level], counts: Iterable[float]) -> Level:
 def matching_levels(label: Any, levels: Iterable[Level]) -> list[Level]:
     """The levels that `label` may mean, by the strictest reading that finds any."""
     levels = list(levels)
-    for reading in (str, _meaning, _truth):
+    for reading in (str, _loose_meaning, _truth):
         wanted = reading(label)
         if wanted is not None and (found := [lv for lv in levels if reading(lv) == wanted]):
             return found

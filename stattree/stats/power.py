@@ -10,10 +10,11 @@ from scipy import special
 from stattree.errors import StattreeError
 from stattree.stats import arguments
 from stattree.stats.r_print import format_number
+from stattree.stats.result import RPrintedResult
 
 
 @dataclass(frozen=True, repr=False)
-class PowerCalculation:
+class PowerCalculation(RPrintedResult):
     """`n` is the size of each group."""
 
     n: float
@@ -32,7 +33,7 @@ class PowerCalculation:
     def table(self) -> pd.DataFrame:
         return pd.DataFrame([{**dataclasses.asdict(self), "difference": self.difference}])
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         rows = [
             f"{name.replace('_', '.'):>15} = "
             + (value if isinstance(value, str) else format_number(value))

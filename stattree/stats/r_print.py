@@ -2,13 +2,27 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from stattree.report.text import display_width
+
 CONSOLE_WIDTH = 80
 _EPSILON = float(np.finfo(float).eps)
+
+
+def r_format(value: float, layout: str) -> str:
+    """Python's `format`, with R's spelling of what is not finite."""
+    return format(value, layout).replace("nan", "NaN").replace("inf", "Inf")
+
+
+class ConsoleText(str):
+    """Text that shows as it prints, also as the last value of a notebook's cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 def format_numbers(values: Sequence[float], digits: int = 7) -> list[str]:
@@ -24,9 +38,7 @@ def format_numbers(values: Sequence[float], digits: int = 7) -> list[str]:
         (f".{decimals}f", f".{significant - 1}e"),
         key=lambda spec: max((len(format(value + 0.0, spec)) for value in finite), default=0),
     )
-    texts = [
-        format(value + 0.0, layout).replace("nan", "NaN").replace("inf", "Inf") for value in values
-    ]
+    texts = [r_format(value + 0.0, layout) for value in values]
     width = max(map(len, texts))
     return [text.rjust(width) for text in texts]
 
@@ -41,15 +53,21 @@ def p_value_clause(p: float) -> str:
     return "p-value < 2.2e-16" if p < _EPSILON else f"p-value = {format_number(p, 4)}"
 
 
-def named_numbers(values: Mapping[str, float]) -> list[str]:
-    """A named vector: names above numbers, folded at the console's width."""
-    names, texts = list(values), format_numbers(list(values.values()))
-    width = max(map(len, names + texts))
-    step = max(CONSOLE_WIDTH // (width + 1), 1)
+def pad(texts: Sequence[str], *, right: bool = False) -> list[str]:
+    """Texts at their common width."""
+    widest = max(map(display_width, texts), default=0)
+    spaces = [" " * (widest - display_width(text)) for text in texts]
+    return [gap + text if right else text + gap for text, gap in zip(texts, spaces, strict=True)]
+
+
+def named_lines(names: Sequence[str], texts: Sequence[str]) -> list[str]:
+    """A named vector: names above values."""
+    cells = pad([*names, *texts], right=True)
+    step = max(CONSOLE_WIDTH // (display_width(cells[0]) + 1), 1)
     return [
-        "".join(f"{cell:>{width}} " for cell in row[start : start + step])
+        " ".join(row[start : start + step]) + " "
         for start in range(0, len(names), step)
-        for row in (names, texts)
+        for row in (cells[: len(names)], cells[len(names) :])
     ]
 
 

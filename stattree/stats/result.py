@@ -6,6 +6,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from stattree.messages import say
+from stattree.report import document as doc
+from stattree.report.result import Result
 from stattree.stats import r_print
 
 _RELATIONS = {"two.sided": "not equal to", "less": "less than", "greater": "greater than"}
@@ -13,8 +16,17 @@ _RELATIONS = {"two.sided": "not equal to", "less": "less than", "greater": "grea
 Figures = float | tuple[float, ...]
 
 
+class RPrintedResult(Result):
+    """A result that prints as it does in R, and saves that text with its table."""
+
+    def document(self) -> doc.Document:
+        title, _, text = str(self).strip().partition("\n\n")
+        table = doc.Table(self.table, name=say("Figures"))
+        return doc.Document(" ".join(title.split()), [doc.Code(text)], [table])
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
-class HypothesisTest:
+class HypothesisTest(RPrintedResult):
     """A figure that a test does not have is None. Several estimates come as a tuple."""
 
     method: str
@@ -47,7 +59,7 @@ class HypothesisTest:
             row[name] = getattr(self, name)
         return pd.DataFrame([{name: value for name, value in row.items() if value is not None}])
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         lines = ["", *(f"\t{line}" for line in r_print.wrap(self.method)), ""]
         lines += [f"data:  {self.data_name}", *r_print.wrap(self._summary()), *self._hypothesis()]
         if self.conf_int and self.conf_level:
@@ -80,7 +92,7 @@ class HypothesisTest:
 
     def _named(self, figures: Figures) -> list[str]:
         values = figures if isinstance(figures, tuple) else (figures,)
-        return r_print.named_numbers(dict(zip(self.estimate_names, values, strict=True)))
+        return r_print.named_lines(self.estimate_names, r_print.format_numbers(values))
 
 
 def two_sided_level(conf_level: float, alternative: str) -> float:

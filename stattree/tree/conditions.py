@@ -11,6 +11,7 @@ from stattree.data.formulas.predictors import MISSING, Predictor
 from stattree.data.formulas.rule_parser import quote_level, quote_variable
 from stattree.data.formulas.syntax import Call, Column
 from stattree.data.vectors import SECONDS_A_DAY
+from stattree.stats.r_print import r_format
 
 CodeSet = frozenset[int]
 """Level codes, with MISSING for a gap. For a number, IN_RANGE stands for all that is no gap."""
@@ -44,7 +45,7 @@ class Wording:
         if kind in ("date", "datetime") and math.isfinite(cut):
             return _moment(cut, under, over, SECONDS_A_DAY if kind == "date" else 1)
         value = shortest_cut(cut, under, over) + 0.0
-        return Bound(value, repr(value).removesuffix(".0").replace("inf", "Inf"))
+        return Bound(value, r_format(value, "").removesuffix(".0"))
 
 
 def shortest_cut(cut: float, under: float, over: float) -> float:

@@ -2,33 +2,16 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 
 from stattree.data.formulas.syntax import BINARY
-from stattree.stats.r_print import CONSOLE_WIDTH, format_numbers
+from stattree.report.text import display_width
+from stattree.stats.r_print import CONSOLE_WIDTH, format_numbers, pad
 
 _CALL_WIDTH = 60
 _TOKEN = re.compile(
     r""""(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|, | (?:[-+*~<>&|]|[<>=!]=|&&|\|\||%in%) |.""", re.DOTALL
 )
-
-
-def width(text: str) -> int:
-    """The number of terminal cells that text fills."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(letter) else 1 + (unicodedata.east_asian_width(letter) in "WF")
-        for letter in text
-    )
-
-
-def pad(texts: Sequence[str], *, right: bool = False) -> list[str]:
-    """Texts at their common width."""
-    widest = max(map(width, texts), default=0)
-    spaces = [" " * (widest - width(text)) for text in texts]
-    return [gap + text if right else text + gap for text, gap in zip(texts, spaces, strict=True)]
 
 
 def signif(value: float, digits: int = 7) -> float:
@@ -50,21 +33,10 @@ def word_lines(words: Sequence[str]) -> list[str]:
     if not words:
         return ["character(0)"]
     cells, margin = pad(words), len(f"[{len(words)}]")
-    step = max((CONSOLE_WIDTH - margin) // (width(cells[0]) + 1), 1)
+    step = max((CONSOLE_WIDTH - margin) // (display_width(cells[0]) + 1), 1)
     return [
         " ".join([f"[{start + 1}]".rjust(margin), *cells[start : start + step]])
         for start in range(0, len(cells), step)
-    ]
-
-
-def named_lines(names: Sequence[str], texts: Sequence[str]) -> list[str]:
-    """A named vector: names above values."""
-    cells = pad([*names, *texts], right=True)
-    step = max(CONSOLE_WIDTH // (width(cells[0]) + 1), 1)
-    return [
-        " ".join(row[start : start + step]) + " "
-        for start in range(0, len(names), step)
-        for row in (cells[: len(names)], cells[len(names) :])
     ]
 
 

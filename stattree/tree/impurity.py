@@ -16,7 +16,7 @@ def impurity_table(nodes: Sequence[Node], n_classes: int) -> pd.DataFrame:
     weights = np.array([node.weight for node in nodes])
     with np.errstate(divide="ignore", invalid="ignore"):
         if n_classes:
-            counts = np.array([node.details[1 : 1 + n_classes] for node in nodes])
+            counts = np.array([node.class_weights for node in nodes])
             shares = counts / counts.sum(axis=1, keepdims=True)
             measures = {
                 "entropy": np.nansum(shares * np.log2(1 / shares), axis=1),

@@ -3,9 +3,9 @@
 import math
 from typing import get_args
 
-from stattree.tree.model import Tree
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.settings import Method, make_control
+from stattree.tree.structure import AnyTree, TreeStructure
 
 # What picking apart a file of the wrong shape can raise.
 MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, RecursionError)
@@ -16,12 +16,11 @@ def _require(holds: object, problem: str) -> None:
         raise ValueError(problem)
 
 
-def check_tree(tree: Tree) -> Tree:
+def check_tree(tree: AnyTree) -> AnyTree:
     """Return the tree, or raise a ValueError that says what is wrong with it."""
     _require(tree.method in get_args(Method), f"the method {tree.method!r} is unknown")
-    _require(tree.origin in ("stattree", "R", "scikit-learn"), "its origin is unknown")
-    _require(tree.formula or tree.origin == "scikit-learn", "it has no formula")
-    if tree.origin != "scikit-learn":
+    if tree.is_rpart:
+        _require(tree.formula, "it has no formula")
         make_control(vars(tree.control))
     expected = [1]
     for node in tree.nodes:
@@ -38,7 +37,7 @@ def check_tree(tree: Tree) -> Tree:
     return tree
 
 
-def _check_node(tree: Tree, node: Node) -> None:
+def _check_node(tree: TreeStructure, node: Node) -> None:
     count = tree.n_classes
     if tree.method == "class":
         fits = len(node.details) == 2 * count + 2 and 1 <= node.value <= count <= len(tree.classes)
@@ -51,7 +50,7 @@ def _check_node(tree: Tree, node: Node) -> None:
     )
 
 
-def _is_sound(tree: Tree, split: Split) -> bool:
+def _is_sound(tree: TreeStructure, split: Split) -> bool:
     if not 0 <= split.variable < len(tree.predictors) or split.below not in (LEFT, RIGHT):
         return False
     predictor = tree.predictors[split.variable]

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 
-from stattree.tree.model import Tree
+from stattree.stats.r_print import r_format
 from stattree.tree.nodes import LEFT, RIGHT, lineage
+from stattree.tree.structure import TreeStructure
 
 PRINT_DIGITS = 7
 PATH_DIGITS = 4
 
 
 def printed_cut(cut: float, digits: int = PRINT_DIGITS) -> str:
-    return f"{cut + 0.0:.{digits}g}".replace("inf", "Inf")
+    return r_format(cut + 0.0, f".{digits}g")
 
 
-def node_label(tree: Tree, number: int, digits: int = PRINT_DIGITS) -> str:
+def node_label(tree: TreeStructure, number: int, digits: int = PRINT_DIGITS) -> str:
     """The last condition on the way to a node, such as `x< 8.5` or `g=a,b`."""
     if number == 1:
         return "root"
@@ -28,7 +29,7 @@ def node_label(tree: Tree, number: int, digits: int = PRINT_DIGITS) -> str:
     return f"{predictor.name}={','.join(level for level, goes in pairs if goes == side)}"
 
 
-def paths(tree: Tree, numbers: Iterable[int]) -> dict[int, list[str]]:
+def paths(tree: TreeStructure, numbers: Iterable[int]) -> dict[int, list[str]]:
     return {
         number: [node_label(tree, step, PATH_DIGITS) for step in lineage(number)]
         for number in numbers

@@ -1,103 +1,54 @@
-"""The one tree type, whether stattree, R or scikit-learn grew it."""
+"""The one tree type, whether stattree, R or another program grew it."""
 
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.files.r_levels import restore_levels
 from stattree.data.files.read import as_frame
-from stattree.data.formulas.predictors import Predictor
-from stattree.data.formulas.syntax import Expression
 from stattree.errors import StattreeError
-from stattree.tree import pruning, routing, tables
+from stattree.report.result import check_outputs
+from stattree.stats.r_print import ConsoleText
+from stattree.tree import names, pruning, scoring, tables
 from stattree.tree.impurity import impurity_table
-from stattree.tree.nodes import Node
+from stattree.tree.labels import paths
 from stattree.tree.residuals import residuals
-from stattree.tree.settings import Control, Method, Parms
+from stattree.tree.rules import exact_rules
+from stattree.tree.storage import read_tree, save_tree
+from stattree.tree.structure import FittedRows, Label, Provenance, TreeStructure
+from stattree.tree.summary import summary_text
+from stattree.tree.text import print_text, printcp_text
 
-Label = str | int | float | bool
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-
-@dataclass(frozen=True)
-class Provenance:
-    """What R's call and file tell about where a fit's rows came from."""
-
-    data: pd.DataFrame | None = None
-    """The table that was saved with the model, indexed by R's row names."""
-    weights: Expression | None = None
-    subset: Expression | None = None
-    selects_rows: bool = False
-    """Whether the call itself picks rows, by `subset` or as in `data = d[train, ]`."""
-    complete_rows: bool = False
-    """Whether a row with any gap was dropped, as `na.omit` does."""
-    hides_cost: bool = False
-    """Whether the call gave costs that the file does not hold."""
-
-
-@dataclass(frozen=True)
-class FittedRows:
-    """What a fit knows about its own rows. It is never saved."""
-
-    index: "pd.Index[Any]"
-    where: NDArray[np.integer[Any]]
-    """Each row's position in `Tree.nodes`, as it was routed in fitting."""
-    y: NDArray[Any] | None
-    """Class codes from 0; amounts less any offset; or columns of (rescaled) time and events.
-    R may have left it out."""
-    weights: NDArray[np.float64] | None = None
-    folds: NDArray[np.integer[Any]] | None = None
-    source: Provenance | None = None
+__all__ = ["FittedRows", "Label", "Provenance", "Tree", "load_tree"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tree:
-    """A fitted tree. It is immutable: `prune` and `snip` return new ones."""
+class Tree(TreeStructure):
+    """A fitted tree. It prints as in R, and is immutable: `prune` and `snip` return new ones.
 
-    method: Method
-    predictors: tuple[Predictor, ...]
-    """Every predictor that the search could have used."""
-    nodes: tuple[Node, ...]
-    """Depth first, left first."""
-    formula: str | None = None
-    """With `.` expanded. None for a tree from scikit-learn."""
-    classes: tuple[str, ...] = ()
-    """The outcome's levels as R spells them. Trailing ones may have no column in `details`."""
-    labels: tuple[Label, ...] = ()
-    """The same classes as the data held them, where that was not as text."""
-    control: Control = field(default_factory=Control)
-    parms: Parms = field(default_factory=Parms)
-    cost: tuple[float, ...] | None = None
-    cp_rows: pruning.CpRows = ()
-    """The rows of `cptable`."""
-    n_dropped: int = 0
-    weights: str | None = None
-    """The weights column, or `<array>`."""
-    seed: int | None = None
-    call: str = ""
-    """The R call that gives this fit."""
-    origin: Literal["stattree", "R", "scikit-learn"] = "stattree"
-    training: FittedRows | None = None
-    inputs: tuple[Predictor, ...] = ()
-    """The factors from which caret made its dummy predictors."""
-    credits: tuple[float, ...] = ()
-    """Each predictor's importance as R stored it, or before `snip`, which in R leaves it alone."""
+    `rpart`, `read_rpart`, `from_sklearn` and `load_tree` give one.
 
-    @cached_property
-    def by_number(self) -> dict[int, Node]:
-        return {node.number: node for node in self.nodes}
-
-    @property
-    def n_classes(self) -> int:
-        """How many classes have a count and a probability in each node."""
-        return len(self.nodes[0].details) // 2 - 1 if self.method == "class" else 0
+    Examples
+    --------
+    >>> import stattree as st
+    >>> iris = st.datasets.iris()
+    >>> tree = st.rpart("Species ~ .", iris)
+    >>> tree.rules(iris)[2]
+    'Petal.Length < 2'
+    >>> tree.predict(iris.head(2), "class").tolist()
+    ['setosa', 'setosa']
+    >>> tree.prune(0.45).frame["n"].to_dict()
+    {1: 150, 2: 50, 3: 100}
+    """
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -118,6 +69,7 @@ class Tree:
 
     @property
     def cptable(self) -> pd.DataFrame:
+        """R's `cptable`: the error of the tree at each size."""
         return tables.cp_table(self.cp_rows)
 
     @property
@@ -125,67 +77,50 @@ class Tree:
         """Each node's entropy and Gini index, or mean deviance, and what its split gains."""
         return impurity_table(self.nodes, self.n_classes)
 
-    @property
-    def variable_importance(self) -> "pd.Series[float]":
-        return tables.importance(self._credits(), self.predictors)
-
     def for_data(self, data: Any) -> "Tree":
-        """The tree in the data's column names, where R had rewritten `my col` as `my.col`."""
-        from stattree.tree.names import by_position, in_names_of
-
-        if self.origin == "stattree":
-            return self
-        return (in_names_of if self.origin == "R" else by_position)(self, as_frame(data))
+        """The tree in the column names of `data`, where R had rewritten `my col` as `my.col`."""
+        return (
+            self if self.is_rpart and not self.is_from_r else names.for_data(self, as_frame(data))
+        )
 
     def read(self, data: Any, **options: Any) -> pd.DataFrame:
-        """The data, read with `read_table`'s options, with the levels that an R model expects."""
-        frame = as_frame(data, **options)
-        if self.origin != "R":
-            return frame
-        named = self.for_data(frame)
-        return restore_levels(frame, data, (*named.inputs, *named.predictors))
+        """`data`, read with `read_table`'s `options`, with the levels that an R model expects."""
+        return scoring.read_for(self, data, **options)
 
-    def locate(self, data: Any = None, unseen: Literal["error", "code"] = "error") -> NDArray[Any]:
-        """Each row's position in `nodes`. Without data, where the rows went in fitting.
-
-        With `unseen="code"`, a level that fitting never saw is routed as a gap would be.
-        """
+    def locate(self, data: Any = None, unseen: str = "error") -> NDArray[Any]:
+        """Each row's position in `nodes`. `data` and `unseen` are as in `predict`."""
         if data is None:
             return self._training("Predicting without data").where
-        frame = self.read(data)
-        named = self.for_data(frame)
-        primaries = [node.primary for node in self.nodes if node.primary]
-        lenient = {split.variable for split in primaries if split.unseen}
+        return scoring.locate(self, data, unseen)
 
-        @cache
-        def column(variable: int) -> NDArray[Any]:
-            predictor = named.predictors[variable]
-            return predictor.encode(frame, unseen="code" if variable in lenient else unseen)
-
-        # Checked up front, so that an error never depends on which rows happen to be scored.
-        for split in primaries:
-            column(split.variable)
-        for variable, predictor in enumerate(named.predictors):
-            if predictor.is_factor and predictor.name in frame.columns:
-                column(variable)
-        for factor in named.inputs:
-            if factor.name in frame.columns:
-                factor.encode(frame, unseen=unseen)
-        place = {node.number: position for position, node in enumerate(self.nodes)}
-        where = np.empty(len(frame), np.int32)
-        usesurrogate = self.control.usesurrogate
-        for node, rows in routing.descend(self.by_number, usesurrogate, column, len(frame)):
-            where[rows] = place[node.number]
-        return where
-
-    def apply(self, data: Any = None) -> NDArray[Any]:
-        """Each row's node number."""
+    def apply(self, data: Any = None, *, unseen: Literal["error", "gap"] = "error") -> NDArray[Any]:
+        """Each row's node number. `data` and `unseen` are as in `predict`."""
         numbers = [node.number for node in self.nodes]
         kind = np.int64 if max(numbers) < 2**63 else object
-        return np.array(numbers, dtype=kind).take(self.locate(data))
+        return np.array(numbers, dtype=kind).take(self.locate(data, unseen))
 
-    def predict(self, data: Any = None, type: str | None = None) -> Any:
-        """R's `predict`: a Series for "vector" and "class", a DataFrame for "prob" and "matrix"."""
+    def predict(
+        self,
+        data: Any = None,
+        type: str | None = None,
+        *,
+        unseen: Literal["error", "gap"] = "error",
+    ) -> Any:
+        """R's `predict`.
+
+        Parameters
+        ----------
+        data
+            A table or a file's path. By default, the rows as they were routed in fitting.
+        type
+            "vector" or "matrix"; for classes also "prob", their default, and "class".
+        unseen
+            "gap" routes a level that the fit never saw as a missing value. "error" refuses it.
+
+        Returns
+        -------
+        A Series for "vector" and "class", and a DataFrame for "prob" and "matrix".
+        """
         is_class = self.method == "class"
         allowed = ("prob", "class", "vector", "matrix") if is_class else ("vector", "matrix")
         type = type or allowed[0]
@@ -194,7 +129,7 @@ class Tree:
                 f"A tree of method {self.method} predicts {', '.join(allowed)}, not {type!r}."
             )
         frame = None if data is None else self.read(data)
-        where = self.locate(frame)
+        where = self.locate(frame, unseen)
         index = self._training("Predicting").index if frame is None else frame.index
         values = np.array([node.value for node in self.nodes])
         labels: list[Any] = list(self.labels or self.classes)
@@ -203,15 +138,15 @@ class Tree:
         if type == "class":
             codes = (values.astype(np.int32) - 1).take(where)
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(labels)), index=index)
-        details = np.array([node.details or (node.value,) for node in self.nodes])
         if type == "matrix":
+            details = np.array([node.details or (node.value,) for node in self.nodes])
             return pd.DataFrame(details.take(where, axis=0), index=index, copy=False)
         chances = np.zeros((len(self.nodes), len(labels)))
-        chances[:, : self.n_classes] = details[:, 1 + self.n_classes : -1]
+        chances[:, : self.n_classes] = [node.probabilities for node in self.nodes]
         return pd.DataFrame(chances.take(where, axis=0), index=index, columns=labels, copy=False)
 
     def residuals(self, type: str = "usual") -> "pd.Series[float]":
-        """R's residuals of the fitted rows: "usual", "pearson" or "deviance"."""
+        """R's residuals of the fitted rows, of `type` "usual", "pearson" or "deviance"."""
         rows = self._training("Computing residuals")
         if rows.y is None:
             raise StattreeError("Residuals need the outcome, which R left out of this model.")
@@ -229,7 +164,7 @@ class Tree:
         return replace(self.snip(weak), cp_rows=pruning.shorten(self.cp_rows, limit), credits=())
 
     def snip(self, nodes: int | Iterable[int]) -> "Tree":
-        """Make the given nodes leaves, as R's `snip.rpart` does."""
+        """Make leaves of the `nodes` with these numbers, as R's `snip.rpart` does."""
         kept, moved = pruning.collapse(self.nodes, set(self._numbers(nodes)))
         training = self.training
         if training is not None:
@@ -237,52 +172,109 @@ class Tree:
         return replace(self, nodes=tuple(kept), training=training, credits=self._credits())
 
     def path(self, nodes: int | Iterable[int]) -> dict[int, list[str]]:
-        """R's `path.rpart`: the printed labels on the way to each node. Their cuts are rounded."""
-        from stattree.tree.labels import paths
-
+        """R's `path.rpart`: the printed labels on the way to the `nodes`, with rounded cuts."""
         return paths(self, self._numbers(nodes))
 
     def rules(self, data: Any = None) -> dict[int, str]:
-        """Each node's exact rule. Given data, the shortest that select the same rows of it."""
-        from stattree.tree.rules import exact_rules
+        """Each node's exact rule. Given `data`, the shortest that select the same rows of it."""
+        return exact_rules(*self._with_frame(data))
 
-        if data is None:
-            return exact_rules(self, None)
-        frame = self.read(data)
-        return exact_rules(self.for_data(frame), frame)
+    def to_sql(
+        self,
+        dialect: str,
+        type: Literal["node", "vector", "class", "prob"] = "node",
+        *,
+        event: Any = None,
+        unseen: Literal["null", "gap"] = "null",
+    ) -> str:
+        """One SQL expression that sends each row where `apply` does.
 
-    def to_sql(self, dialect: str, type: str = "node", **options: Any) -> str:
-        """An SQL expression for the node number, or for a prediction of the given type."""
+        Parameters
+        ----------
+        dialect
+            "duckdb", "spark", "postgres" or "sqlite".
+        type
+            "node" for the node's number, or a prediction: "vector", "class" or "prob".
+        event
+            The class whose probability "prob" gives: by default 1, true or yes, else the rarer.
+        unseen
+            A level that the fit never saw gives NULL or, with "gap", is routed as a missing value.
+
+        Returns
+        -------
+        The expression's text, for a SELECT on a table with the tree's columns.
+        """
         from stattree.tree.sql import to_sql
 
-        return to_sql(self, dialect, type, **options)
+        return to_sql(self, dialect, type, event=event, unseen=unseen)
 
     def printcp(self) -> str:
         """The text of R's `printcp`."""
-        from stattree.tree.text import printcp_text
-
-        return printcp_text(self)
+        return ConsoleText(printcp_text(self))
 
     def summary(self) -> str:
         """The text of R's `summary`."""
-        from stattree.tree.summary import summary_text
+        return ConsoleText(summary_text(self))
 
-        return summary_text(self)
+    def plot(self, data: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw each node's condition, size and prediction.
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the tree as JSON, with no rows of the data. `load_tree` reads it."""
-        from stattree.tree.storage import save_tree
+        Parameters
+        ----------
+        data
+            The fitted rows, to show the shortest cuts that divide them in the same way.
+        ax
+            The matplotlib axes to draw on. By default, those of a new figure.
 
-        return save_tree(self, path)
+        Returns
+        -------
+        The axes.
+        """
+        from stattree.report.pictures import plot_tree
+        from stattree.tree.display import picture_nodes
+
+        return plot_tree(picture_nodes(*self._with_frame(data)), ax=ax)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *more: str | os.PathLike[str],
+        title: str | None = None,
+        author: str | None = None,
+        purpose: str | None = None,
+    ) -> Path:
+        """Write the tree, with no rows of the data.
+
+        Parameters
+        ----------
+        path, *more
+            A .json file holds the tree itself, which `load_tree` reads. A .csv file holds `frame`.
+            .html, .xlsx, .docx, .pdf, .tex and .md give a report with the picture and the rules.
+        title, author, purpose
+            For the head of a report.
+
+        Returns
+        -------
+        The first path.
+        """
+        targets = check_outputs(path, *more)
+        if reports := [target for target in targets if target.suffix.lower() != ".json"]:
+            from stattree.tree.display import TreeReport
+
+            TreeReport(self).save(*reports, title=title, author=author, purpose=purpose)
+        for target in targets:
+            if target not in reports:
+                save_tree(self, target)
+        return targets[0]
 
     def __repr__(self) -> str:
-        from stattree.tree.text import print_text
-
         return print_text(self)
 
-    def _credits(self) -> tuple[float, ...]:
-        size, is_relative = len(self.predictors), self.method == "anova"
-        return self.credits or tables.credits(self.nodes, size, is_relative)
+    def _with_frame(self, data: Any) -> tuple["Tree", pd.DataFrame | None]:
+        if data is None:
+            return self, None
+        frame = self.read(data)
+        return self.for_data(frame), frame
 
     def _numbers(self, nodes: int | Iterable[int]) -> list[int]:
         numbers = list(nodes) if isinstance(nodes, Iterable) else [nodes]
@@ -295,3 +287,26 @@ class Tree:
         if self.training is None:
             raise StattreeError(f"{action} needs the fitted rows, which this tree does not hold.")
         return self.training
+
+
+def load_tree(path: str | os.PathLike[str]) -> Tree:
+    """Read a tree that `Tree.save` wrote as JSON.
+
+    Parameters
+    ----------
+    path
+        The file.
+
+    Returns
+    -------
+    Tree
+        The same tree, without its fitted rows: `predict` needs data.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> path = st.rpart("Species ~ .", st.datasets.iris()).save("tree.json")
+    >>> st.load_tree(path).frame["n"].tolist()
+    [150, 50, 100, 54, 46]
+    """
+    return read_tree(path, Tree)

@@ -18,7 +18,7 @@ from stattree.data.formulas.syntax import (
     deparse,
     is_syntactic,
 )
-from stattree.tree.model import Tree
+from stattree.tree.structure import WEIGHTS_ARRAY, AnyTree
 
 # What R makes of a byte-order mark, in a UTF-8 locale and on Windows.
 _MARK = re.compile(r"^(X\.U\.FEFF\.|X\.\.\.|ï\.\.)")
@@ -67,10 +67,17 @@ def renamed(expression: Expression, names: Mapping[str, str]) -> Expression:
     return rewrite(expression, change)
 
 
-def in_names_of(tree: Tree, frame: pd.DataFrame) -> Tree:
+def for_data(tree: AnyTree, frame: pd.DataFrame) -> AnyTree:
+    """The tree in the frame's column names."""
+    if tree.is_from_r:
+        return _in_names_of(tree, frame)
+    return tree if tree.is_rpart else _by_position(tree, frame)
+
+
+def _in_names_of(tree: AnyTree, frame: pd.DataFrame) -> AnyTree:
     assert tree.formula is not None
     formula = parse_formula(tree.formula)
-    weights = [tree.weights] if tree.weights not in (None, "<array>") else []
+    weights = [tree.weights] if tree.weights not in (None, WEIGHTS_ARRAY) else []
     wanted = [*formula.columns, *map(str, weights)]
     present = set(map(str, frame.columns.tolist()))
     if present.issuperset(wanted):
@@ -107,7 +114,7 @@ def in_names_of(tree: Tree, frame: pd.DataFrame) -> Tree:
     )
 
 
-def by_position(tree: Tree, frame: pd.DataFrame) -> Tree:
+def _by_position(tree: AnyTree, frame: pd.DataFrame) -> AnyTree:
     """A tree fitted on an array calls its columns x0, x1, ..., where pandas has 0, 1, ..."""
     if not frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         return tree

@@ -58,6 +58,16 @@ class Node:
         return self.primary is None
 
     @property
+    def class_weights(self) -> tuple[float, ...]:
+        """In a classification tree, the weight of each class."""
+        return self.details[1 : len(self.details) // 2]
+
+    @property
+    def probabilities(self) -> tuple[float, ...]:
+        """In a classification tree, the probability of each class."""
+        return self.details[len(self.details) // 2 : -1]
+
+    @property
     def splits(self) -> tuple[Split, ...]:
         """Every split, in the order of R's `splits` matrix."""
         return (self.primary, *self.competitors, *self.surrogates) if self.primary else ()

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,8 @@ from stattree.data.vectors import with_levels
 from stattree.tree.conditions import IN_RANGE, Bound, CodeSet, Condition, Wording, all_of, any_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.routing import deciding_splits, last_resort
-
-if TYPE_CHECKING:
-    from stattree.tree.model import Tree
+from stattree.tree.scoring import locate
+from stattree.tree.structure import TreeStructure
 
 ROOT_RULE = "all rows"
 NodePath = dict[int, Condition]
@@ -38,7 +37,7 @@ class NodeRules:
     edges: dict[int, str]
 
 
-def node_rules(tree: "Tree", frame: pd.DataFrame | None = None) -> NodeRules:
+def node_rules(tree: TreeStructure, frame: pd.DataFrame | None = None) -> NodeRules:
     """`exact_rules`, `short_rules` and `edge_labels` from one pass over the data."""
     rules = NodeRules({1: ROOT_RULE}, {1: ROOT_RULE}, {})
     if frame is None:
@@ -51,18 +50,18 @@ def node_rules(tree: "Tree", frame: pd.DataFrame | None = None) -> NodeRules:
     return rules
 
 
-def exact_rules(tree: "Tree", frame: pd.DataFrame | None = None) -> dict[int, str]:
+def exact_rules(tree: TreeStructure, frame: pd.DataFrame | None = None) -> dict[int, str]:
     """Rules that select exactly each node's rows: of `frame` or, without it, of any data."""
     paths = (_Possible(tree) if frame is None else _Observed(tree, frame)).walk()
     return {1: ROOT_RULE} | {number: _exact(path) for number, path, _ in paths}
 
 
-def short_rules(tree: "Tree", frame: pd.DataFrame | None = None) -> dict[int, str]:
+def short_rules(tree: TreeStructure, frame: pd.DataFrame | None = None) -> dict[int, str]:
     """Rules for reading: primary splits only, and marked where gaps are routed in too."""
     return node_rules(tree, frame).short
 
 
-def edge_labels(tree: "Tree", frame: pd.DataFrame | None = None) -> dict[int, str]:
+def edge_labels(tree: TreeStructure, frame: pd.DataFrame | None = None) -> dict[int, str]:
     """For each node but the root, the last step of its short rule."""
     return node_rules(tree, frame).edges
 
@@ -89,7 +88,7 @@ def _chain(steps: Sequence[tuple[list[str], str]]) -> list[str]:
 class _Possible:
     """Conditions that hold for any data."""
 
-    def __init__(self, tree: "Tree") -> None:
+    def __init__(self, tree: TreeStructure) -> None:
         self.tree = tree
         self.wording = cache(self._wording)
         self.added: dict[int, list[int]] = {}
@@ -208,10 +207,10 @@ class _Fitted(_Possible):
 class _Observed(_Possible):
     """Conditions for given rows. Sorted by node, depth first, each node's rows are one slice."""
 
-    def __init__(self, tree: "Tree", frame: pd.DataFrame) -> None:
+    def __init__(self, tree: TreeStructure, frame: pd.DataFrame) -> None:
         super().__init__(tree)
         self.frame = frame
-        where = tree.locate(frame, unseen="code")
+        where = locate(tree, frame, "gap")
         # On 16 bits, the stable sort is a radix sort.
         self.order = np.argsort(where.astype(np.min_scalar_type(len(tree.nodes))), kind="stable")
         ends = np.cumsum(np.bincount(where, minlength=len(tree.nodes))).tolist()

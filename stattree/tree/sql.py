@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import StattreeError, import_extra
@@ -10,6 +10,7 @@ from stattree.stats.arguments import choice
 from stattree.stats.events import resolve_event
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.routing import deciding_splits, last_resort
+from stattree.tree.structure import TreeStructure
 
 import_extra("sqlglot", "sql", "Writing SQL")
 
@@ -18,12 +19,14 @@ from sqlglot import exp  # noqa: E402
 from stattree.tree.sql_formulas import Translator  # noqa: E402
 from stattree.tree.sql_values import Engine, Sql, Value, choose, either, fill, number  # noqa: E402
 
-if TYPE_CHECKING:
-    from stattree.tree.model import Tree
-
 
 def to_sql(
-    tree: "Tree", dialect: str, type: str = "node", *, event: Any = None, unseen: str = "null"
+    tree: TreeStructure,
+    dialect: str,
+    type: str = "node",
+    *,
+    event: Any = None,
+    unseen: str = "null",
 ) -> str:
     """The text of `tree_expression`."""
     try:
@@ -34,7 +37,7 @@ def to_sql(
 
 
 def tree_expression(
-    tree: "Tree",
+    tree: TreeStructure,
     dialect: str,
     type: str = "node",
     *,
@@ -61,13 +64,15 @@ def tree_expression(
     return choose([(test, exp.Null()) for test in tests], routing)
 
 
-def routed(tree: "Tree", dialect: str, answers: dict[int, Sql], kinds: Mapping[str, str]) -> Sql:
+def routed(
+    tree: TreeStructure, dialect: str, answers: dict[int, Sql], kinds: Mapping[str, str]
+) -> Sql:
     """For each row, the answer of the node where it rests. A new level is routed as a gap."""
     return _RoutingWriter(tree, Engine(dialect), kinds).below(tree.nodes[0], answers)
 
 
 def unseen_levels(
-    tree: "Tree", dialect: str, kinds: Mapping[str, str] | None = None
+    tree: TreeStructure, dialect: str, kinds: Mapping[str, str] | None = None
 ) -> dict[str, Sql]:
     """For each factor that routes rows, a test for a new level that the tree has no way for."""
     writer = _RoutingWriter(tree, Engine(dialect), kinds or {})
@@ -85,7 +90,7 @@ def formula_expression(expression: Expression, dialect: str, kinds: Mapping[str,
     return Translator(Engine(dialect), kinds).value(expression)
 
 
-def _answers(tree: "Tree", engine: Engine, type: str, event: Any) -> dict[int, Sql]:
+def _answers(tree: TreeStructure, engine: Engine, type: str, event: Any) -> dict[int, Sql]:
     if type == "node":
         return {node.number: exp.Literal.number(node.number) for node in tree.nodes}
     if type == "vector":
@@ -97,15 +102,15 @@ def _answers(tree: "Tree", engine: Engine, type: str, event: Any) -> dict[int, S
     if event is None and count > 2:
         raise StattreeError(
             f"With {count} classes, say whose probability you want: "
-            'stattree.tree.sql.to_sql(tree, dialect, "prob", event=...).'
+            'tree.to_sql(dialect, "prob", event=...).'
         )
-    weights = tree.nodes[0].details[1 : 1 + count]
+    weights = tree.nodes[0].class_weights
     place = labels.index(resolve_event(event, labels[:count], weights))
-    return {node.number: number(node.details[1 + count + place]) for node in tree.nodes}
+    return {node.number: number(node.probabilities[place]) for node in tree.nodes}
 
 
 class _RoutingWriter:
-    def __init__(self, tree: "Tree", engine: Engine, kinds: Mapping[str, str]) -> None:
+    def __init__(self, tree: TreeStructure, engine: Engine, kinds: Mapping[str, str]) -> None:
         self.tree, self.engine = tree, engine
         known = {p.name: p.kind for p in tree.inputs} | {
             name: kind

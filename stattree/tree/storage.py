@@ -15,20 +15,19 @@ from stattree.data.formulas.predictors import Predictor
 from stattree.errors import ModelError
 from stattree.files import write_whole
 from stattree.tree.integrity import MALFORMED, check_tree
-from stattree.tree.model import Tree
+from stattree.tree.structure import AnyTree, TreeStructure
 
 FORMAT: Final = "stattree tree"
 VERSION: Final = 1
 
 
-def save_tree(tree: Tree, path: str | os.PathLike[str]) -> Path:
+def save_tree(tree: TreeStructure, path: str | os.PathLike[str]) -> Path:
     content = {"format": FORMAT, "version": VERSION, **_plain(tree)}
     text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return write_whole(Path(path).expanduser(), f"{text}\n".encode())
 
 
-def load_tree(path: str | os.PathLike[str]) -> Tree:
-    """Read a tree that `Tree.save` wrote."""
+def read_tree(path: str | os.PathLike[str], kind: type[AnyTree]) -> AnyTree:
     try:
         content = json.loads(Path(path).expanduser().read_bytes())
     except OSError as error:
@@ -45,7 +44,8 @@ def load_tree(path: str | os.PathLike[str]) -> Tree:
             "If a newer stattree wrote it, upgrade."
         )
     try:
-        return check_tree(_typed(content, Tree, "tree"))
+        tree: AnyTree = _typed(content, kind, "tree")
+        return check_tree(tree)
     except MALFORMED as error:
         raise ModelError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
 

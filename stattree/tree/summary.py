@@ -7,17 +7,17 @@ import numpy as np
 
 from stattree.data.formulas.functions import FUNCTIONS
 from stattree.data.vectors import Vector, constant
-from stattree.stats.r_print import format_number, format_numbers
-from stattree.tree.console import call_lines, named_lines, pad, rounded, signif
-from stattree.tree.model import Tree
+from stattree.stats.r_print import format_number, format_numbers, named_lines, pad, r_format
+from stattree.tree.console import call_lines, rounded, signif
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
+from stattree.tree.structure import TreeStructure
 from stattree.tree.text import cp_lines, size_line
 
 _LETTERS = {LEFT: "L", NOWHERE: "-", RIGHT: "R"}
 _LONGEST_ALIGNED = 24
 
 
-def summary_text(tree: Tree) -> str:
+def summary_text(tree: TreeStructure) -> str:
     lines = ["Call:", *call_lines(tree.call), f"  {size_line(tree)}", "", *cp_lines(tree, 7)]
     importance = tree.variable_importance
     shares = (100 * importance / importance.sum()).round()
@@ -42,9 +42,9 @@ def summary_text(tree: Tree) -> str:
     return "\n".join([*lines, ""])
 
 
-def _value_lines(tree: Tree, nodes: Sequence[Node]) -> list[str]:
+def _value_lines(tree: TreeStructure, nodes: Sequence[Node]) -> list[str]:
     def g(value: float) -> str:
-        return f"{value:.7g}".replace("nan", "NaN").replace("inf", "Inf")
+        return r_format(value, ".7g")
 
     def per(risk: float, weight: float) -> str:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -58,18 +58,18 @@ def _value_lines(tree: Tree, nodes: Sequence[Node]) -> list[str]:
             f"mean deviance={per(n.risk, n.weight)} "
             for n in nodes
         ]
-    count, total = tree.n_classes, tree.nodes[0].weight
+    total = tree.nodes[0].weight
     names = pad([tree.classes[int(node.value) - 1] for node in nodes])
     return [
         f"  predicted class={name}  expected loss={per(n.risk, total * n.details[-1])}  "
         f"P(node) ={g(n.details[-1])}\n"
-        f"    class counts: {' '.join(f'{size:5g}' for size in n.details[1 : 1 + count])}\n"
-        f"   probabilities: {' '.join(f'{chance:5.3f}' for chance in n.details[1 + count : -1])} "
+        f"    class counts: {' '.join(f'{size:5g}' for size in n.class_weights)}\n"
+        f"   probabilities: {' '.join(f'{chance:5.3f}' for chance in n.probabilities)} "
         for n, name in zip(nodes, names, strict=True)
     ]
 
 
-def _split_lines(tree: Tree, node: Node, cut_texts: dict[float, str]) -> list[str]:
+def _split_lines(tree: TreeStructure, node: Node, cut_texts: dict[float, str]) -> list[str]:
     left, right = tree.by_number[2 * node.number], tree.by_number[2 * node.number + 1]
     sons = f"  left son={left.number} ({left.n} obs) right son={right.number} ({right.n} obs)"
     if stayed := node.n - left.n - right.n:
@@ -97,7 +97,9 @@ def _three_places(values: Sequence[float]) -> list[str]:
     return format_numbers(r_round(Vector("numeric", np.array(values)), three).values.tolist())
 
 
-def _questions(tree: Tree, splits: Sequence[Split], cut_texts: dict[float, str]) -> list[str]:
+def _questions(
+    tree: TreeStructure, splits: Sequence[Split], cut_texts: dict[float, str]
+) -> list[str]:
     texts = [
         f"< {cut_texts[split.cut]} to the {'left, ' if split.below == LEFT else 'right,'}"
         if split.sides is None

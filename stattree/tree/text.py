@@ -1,10 +1,10 @@
 """The text of R's `print` and `printcp` for a tree."""
 
 from stattree.data.collation import sort_levels
-from stattree.stats.r_print import format_number, format_numbers
-from stattree.tree.console import call_lines, matrix_lines, pad, rounded, word_lines
+from stattree.stats.r_print import format_number, format_numbers, pad
+from stattree.tree.console import call_lines, matrix_lines, rounded, word_lines
 from stattree.tree.labels import node_label
-from stattree.tree.model import Tree
+from stattree.tree.structure import TreeStructure
 from stattree.tree.tables import CP_COLUMNS
 
 _TITLES = {
@@ -15,19 +15,19 @@ _TITLES = {
 }
 
 
-def size_line(tree: Tree) -> str:
+def size_line(tree: TreeStructure) -> str:
     size, dropped = tree.nodes[0].n, tree.n_dropped
     if not dropped:
         return f"n= {size} "
     return f"n={size} ({dropped} observation{'s' * (dropped > 1)} deleted due to missingness)"
 
 
-def cp_lines(tree: Tree, digits: int) -> list[str]:
+def cp_lines(tree: TreeStructure, digits: int) -> list[str]:
     """R's own five columns of the cp table."""
     return matrix_lines(CP_COLUMNS[:5], tree.cp_rows, digits) if tree.cp_rows else []
 
 
-def print_text(tree: Tree) -> str:
+def print_text(tree: TreeStructure) -> str:
     nodes = tree.nodes
     if tree.method == "class":
         header, values = "loss, yval, (yprob)", _class_values(tree)
@@ -42,9 +42,9 @@ def print_text(tree: Tree) -> str:
     return "\n".join(lines)
 
 
-def _class_values(tree: Tree) -> list[str]:
+def _class_values(tree: TreeStructure) -> list[str]:
     count = tree.n_classes
-    chances = [chance for node in tree.nodes for chance in node.details[1 + count : -1]]
+    chances = [chance for node in tree.nodes for chance in node.probabilities]
     if count > 4:
         texts = [f"{chance:.2g}" for chance in chances]
     else:
@@ -57,7 +57,7 @@ def _class_values(tree: Tree) -> list[str]:
     ]
 
 
-def printcp_text(tree: Tree) -> str:
+def printcp_text(tree: TreeStructure) -> str:
     root = tree.nodes[0]
     used = {tree.predictors[node.primary.variable].name for node in tree.nodes if node.primary}
     risk, mean_risk = format_number(root.risk, 5), format_number(root.risk / root.n, 5)

@@ -8,9 +8,9 @@ import pytest
 from stattree.report.cells import page_grids
 from stattree.report.document import Table
 from stattree.report.formats import format_interval, format_number
+from stattree.report.text import display_width as width
 from stattree.report.text import pieces, wrap
 from stattree.report.writers.terminal import render
-from stattree.tree.console import width
 from tests.report.samples import JAPANESE, LAPSE, report
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def is_erased(output):
 
 def test_a_terminal_gets_one_bar_that_fits_and_is_erased():
     output, status = on_terminal(20, columns=40)
-    assert "Regrowing [####" in output
+    assert re.search(r"Regrowing: +\d+%", output)
     assert "Inner" not in output
     assert max(map(len, output.split("\r"))) < 40
     assert is_erased(output)

@@ -23,8 +23,7 @@ from stattree.report.document import (
 )
 from stattree.report.result import Result
 from stattree.stats.arguments import probability
-from stattree.tree.model import Tree
-from stattree.tree.storage import load_tree
+from stattree.tree.model import Tree, load_tree
 
 
 @dataclass(frozen=True, eq=False)

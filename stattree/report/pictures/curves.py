@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from stattree.report.formats import NumberKind
 from stattree.report.pictures import style
-from stattree.report.pictures.style import BLUE, FAINT, GREY, ORANGE
+from stattree.report.pictures.style import BLUE, FAINT, GREY
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -126,10 +126,9 @@ def plot_cp(
     xstd: ArrayLike,
     *,
     rel_error: ArrayLike | None = None,
-    chosen: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The columns of a cp table. `chosen` is the position of the row that was kept."""
+    """The columns of a cp table."""
     ax = style.axes_or_new(ax, CP_SIZE)
     cps, error, spread = (np.asarray(values, float) for values in (cp, xerror, xstd))
     at = np.arange(len(cps))
@@ -143,9 +142,6 @@ def plot_cp(
     if rel_error is not None:
         (line,) = ax.plot(at, rel_error, "s--", color=GREY, lw=0.9, ms=2.5)
         entries.append((line, "In-sample"))
-    if chosen is not None:
-        (ring,) = ax.plot(at[chosen], error[chosen], "o", mfc="none", mec=ORANGE, ms=10, mew=1.4)
-        entries.append((ring, "Chosen"))
     style.frame(ax, "Complexity parameter (cp)", "Relative error")
     ax.grid(axis="y", color=FAINT, lw=0.5)
     ticks = at[:: 1 + len(at) * 48 // int(style.room_in(ax)[0])]

@@ -17,8 +17,7 @@ from stattree.report.cells import Cell, cells_of
 from stattree.report.formats import MISSING
 from stattree.report.job import AppendixStart, Job, flat, outline
 from stattree.report.pictures.style import FAINT, GREY, HEADING, INK, TONES, finding_colour
-from stattree.report.text import lines_of, one_line, wrap
-from stattree.tree.console import width as display_width
+from stattree.report.text import display_width, lines_of, one_line, wrap
 
 # Excel's own limits: rows in a sheet, characters in a cell and in a name, and a row's points.
 _MOST_ROWS, _LONGEST_TEXT, _LONGEST_NAME, _TALLEST = 1_048_576, 32_767, 31, 409

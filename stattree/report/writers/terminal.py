@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from stattree.report import document as doc
 from stattree.report.cells import GAP, Cell, CellGrid, grids_of
-from stattree.report.text import lines_of, one_line, wrap
-from stattree.tree.console import width as display_width
+from stattree.report.text import display_width, lines_of, one_line, wrap
 
 _GAP = " " * GAP
 
