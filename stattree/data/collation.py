@@ -4,6 +4,7 @@ Level order decides which class is first and which side of a split is printed fi
 the Unicode collation algorithm: letters first, then accents, then case and width.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -41,12 +42,41 @@ _EXPANSIONS = {
 _FULL_SIZE_KANA = dict(zip("ぁぃぅぇぉっゃゅょゎゕゖ", "あいうえおつやゆよわかけ", strict=True))
 _KATAKANA_SHIFT = ord("ア") - ord("あ")
 
+# A minus sign opens a label or an interval. Elsewhere it is a hyphen, and in "(20,100]" the comma
+# divides no thousands.
+_GROUPED = r"(?<![(\[\d])\d{1,3}(?:,\d{3})+(?![\d\])])"
+_NUMBER = re.compile(rf"((?:(?<![^(\[])-)?(?:{_GROUPED}|\d+)(?:\.\d+)?)")
+_BELOW = ("<", "<=", "≤", "under", "up to", "~")
+_ABOVE = (">", ">=", "≥", "over")
+
 _Weights = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
 
 
 def sort_levels(labels: Iterable[str]) -> list[str]:
     """Sort labels as R's `factor()` does in an English locale: `no` comes before `Yes`."""
     return sorted(labels, key=_sort_key)
+
+
+def natural_order(labels: Iterable[str]) -> list[str]:
+    """Sort labels for display, with numbers by size. A model keeps the order of `sort_levels`.
+
+    >>> natural_order(["Reg10", "Reg2", "65+", "5-17", "<5"])
+    ['<5', '5-17', '65+', 'Reg2', 'Reg10']
+    """
+    return sorted(labels, key=_natural_key)
+
+
+def _natural_key(label: str) -> tuple[object, ...]:
+    # Text and numbers alternate, so like is always compared with like.
+    parts = _NUMBER.split(unicodedata.normalize("NFKC", label))
+    is_upper_limit = parts[0].strip().casefold() in _BELOW
+    if len(parts) > 1 and (is_upper_limit or parts[0].strip().casefold() in _ABOVE):
+        parts[0] = ""
+    pieces = [
+        float(part.replace(",", "")) if position % 2 else _sort_key(part)[0]
+        for position, part in enumerate(parts)
+    ]
+    return pieces[:2], not is_upper_limit, pieces[2:], _sort_key(label)
 
 
 def _sort_key(label: str) -> tuple[list[int], list[int], list[int], str]:

@@ -29,7 +29,7 @@ class Doubt:
 
 
 @dataclass
-class Layout:
+class FileLayout:
     """Where the table is in its file and how it is written, so that another program can read it.
 
     Lines count from 1, and a line is a whole record. `dropped_lines` are those below the header
@@ -45,6 +45,9 @@ class Layout:
     dropped_lines: list[int] = field(default_factory=list)
     positions: dict[str, int] = field(default_factory=dict)
     forms: dict[str, str] = field(default_factory=dict)
+
+
+Layout = FileLayout
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class ReadingLog:
     merged: dict[str, dict[str, str]] = field(default_factory=dict)
     gaps: dict[str, dict[str, int]] = field(default_factory=dict)
     unsettled: dict[str, Doubt] = field(default_factory=dict)
-    layout: Layout = field(default_factory=Layout)
+    layout: FileLayout = field(default_factory=FileLayout)
 
     def attach(self, frame: pd.DataFrame) -> None:
         # pandas deep-copies and compares attrs at every step, and writes them to Parquet as JSON.
@@ -79,7 +82,7 @@ def reading_log(frame: pd.DataFrame) -> ReadingLog:
 def _parse(text: str) -> ReadingLog:
     fields = json.loads(text)
     doubts = {name: Doubt(**doubt) for name, doubt in fields.pop("unsettled", {}).items()}
-    layout = Layout(**fields.pop("layout", {}))
+    layout = FileLayout(**fields.pop("layout", {}))
     return ReadingLog(**fields, unsettled=doubts, layout=layout)
 
 

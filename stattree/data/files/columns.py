@@ -15,7 +15,7 @@ from stattree.data.files.cells import Cells, Readings, as_text, readable
 from stattree.data.files.dates import date_format, is_surely_day_first, scan_dates
 from stattree.data.files.fast_path import is_identifier, read_plain
 from stattree.data.files.numbers import CODE, scan_numbers
-from stattree.data.files.options import Options
+from stattree.data.files.options import ReadingOptions
 from stattree.data.files.spellings import merge_spellings
 from stattree.data.limits import MAX_LEVELS
 from stattree.data.reading_log import Doubt, shape_of
@@ -51,7 +51,7 @@ class ColumnReader:
         self,
         name: str,
         column: pa.ChunkedArray,
-        options: Options,
+        options: ReadingOptions,
         place: Callable[[int], str],
         *,
         is_declared_text: bool = False,

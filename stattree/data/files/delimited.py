@@ -13,8 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from stattree.data.files.grid import HEAD_ROWS, Grid, figure_columns, fill_grid, flags, start_grid
-from stattree.data.files.options import Options, option
+from stattree.data.files.grid import (
+    HEAD_ROWS,
+    TextGrid,
+    figure_columns,
+    fill_grid,
+    flags,
+    start_grid,
+)
+from stattree.data.files.options import ReadingOptions, option
 from stattree.data.files.sources import guess_encoding
 from stattree.errors import DataError
 
@@ -23,7 +30,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
 _BLOCK_BYTES = 1 << 20
 
 
-def read_delimited(content: bytes, source: str, options: Options) -> Grid:
+def read_delimited(content: bytes, source: str, options: ReadingOptions) -> TextGrid:
     encoding = options.encoding or guess_encoding(content)
     content = _as_utf8(content, source, encoding)
     sep = options.sep or _find_separator(content)
@@ -103,7 +110,9 @@ def _is_padded(content: bytes, sep: str) -> bool:
     )
 
 
-def _fill_at_speed(grid: Grid, content: bytes, sep: str, head: list[list[str]], start: int) -> bool:
+def _fill_at_speed(
+    grid: TextGrid, content: bytes, sep: str, head: list[list[str]], start: int
+) -> bool:
     """Arrow is many times faster, but fails unless every row has every field.
 
     It can also fail at a line break inside a cell, since allowing for those would slow every file.
@@ -136,7 +145,7 @@ def _fill_at_speed(grid: Grid, content: bytes, sep: str, head: list[list[str]], 
     return True
 
 
-def _refuse_swallowed_rows(grid: Grid, sep: str) -> None:
+def _refuse_swallowed_rows(grid: TextGrid, sep: str) -> None:
     """A stray quote makes one cell of all the rows up to the next quote."""
     for name, column in zip(grid.names, grid.columns, strict=True):
         texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stattree.data.files.options import Options, option
+from stattree.data.files.options import ReadingOptions, option
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import Layout
+from stattree.data.reading_log import FileLayout
 from stattree.errors import DataError
 
 HEAD_ROWS = 200
@@ -24,7 +24,7 @@ _FIGURE = re.compile(r"[^\w]*\d[\d\W]*|.?\d[\d.,]*[eE][+-]?\d+|NA|NaN")
 
 
 @dataclass
-class Grid:
+class TextGrid:
     """Columns of Arrow text, null where empty, with each row's line number in the file."""
 
     source: str
@@ -33,7 +33,7 @@ class Grid:
     lines: NDArray[np.int64]
     skipped: Counter[str] = field(default_factory=Counter)
     short_lines: list[int] = field(default_factory=list)
-    layout: Layout = field(default_factory=Layout)
+    layout: FileLayout = field(default_factory=FileLayout)
     usual_decimal: str | None = None
     # The columns of a sheet that hold true numbers, which were written out with a point.
     native: set[int] = field(default_factory=set)
@@ -84,8 +84,8 @@ def figure_columns(rows: Sequence[Row]) -> set[int]:
 
 
 def start_grid(
-    head: Sequence[Row], source: str, options: Options, *, may_name_rows: bool = False
-) -> tuple[Grid, int]:
+    head: Sequence[Row], source: str, options: ReadingOptions, *, may_name_rows: bool = False
+) -> tuple[TextGrid, int]:
     """An empty grid with the column names, and the number of rows up to and with the header."""
     if max(map(len, head), default=0) > MAX_COLUMNS:
         raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
@@ -103,7 +103,9 @@ def start_grid(
         names.pop()
     empty = header - used.index(header) - (options.skip or 0)
     skipped = +Counter({"above the header": header - empty, "empty": empty})
-    grid = Grid(source, names, [], np.arange(0), skipped, layout=Layout(header_line=header + 1))
+    grid = TextGrid(
+        source, names, [], np.arange(0), skipped, layout=FileLayout(header_line=header + 1)
+    )
     return grid, header + 1
 
 
@@ -144,7 +146,7 @@ def _find_header(head: Sequence[Row], used: list[int]) -> int:
     return max(above, key=merit)
 
 
-def fill_grid(grid: Grid, rows: Iterable[Row], start: int, options: Options) -> None:
+def fill_grid(grid: TextGrid, rows: Iterable[Row], start: int, options: ReadingOptions) -> None:
     """Add the rows that follow the header, a batch at a time so that memory stays low."""
     width = len(grid.names)
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stattree.data.files.grid import Grid, figure_columns, filled, flags, is_figure
+from stattree.data.files.grid import TextGrid, figure_columns, filled, flags, is_figure
 from stattree.data.files.numbers import GAP_WORDS, scan_numbers
-from stattree.data.files.options import Options, option
+from stattree.data.files.options import ReadingOptions, option
 from stattree.errors import DataError
 
 _TOTAL = (
@@ -24,7 +24,7 @@ _COLUMNS_TO_ADD = 30
 _CELLS_TO_GLANCE_AT = 200
 
 
-def drop_margins(grid: Grid, options: Options) -> None:
+def drop_margins(grid: TextGrid, options: ReadingOptions) -> None:
     """Leave only data rows in the grid, and count the others by reason."""
     if options.drop_lines:
         grid.drop(np.flatnonzero(np.isin(grid.lines, list(options.drop_lines))), "on request")
@@ -42,7 +42,7 @@ def drop_margins(grid: Grid, options: Options) -> None:
         raise DataError(f"{grid.source} has column names but no rows of data.")
 
 
-def _rows_equal_to(grid: Grid, row: list[str]) -> NDArray[np.intp]:
+def _rows_equal_to(grid: TextGrid, row: list[str]) -> NDArray[np.intp]:
     positions = None
     for column, cell in zip(grid.columns, row, strict=True):
         cells = column if positions is None else column.take(positions)
@@ -63,7 +63,7 @@ def _count(column: pa.ChunkedArray, position: int) -> int:
     return int(pc.sum(pc.equal(column, column[position])).as_py())
 
 
-def _notes(grid: Grid) -> list[int]:
+def _notes(grid: TextGrid) -> list[int]:
     """Last rows with one cell of prose, or with a few cells below an empty row."""
     notes: list[int] = []
     pending: list[int] = []
@@ -97,7 +97,7 @@ def _holds_units(row: list[str], sample: list[list[str]]) -> bool:
     return all(is_bracketed) or (len(set(words)) > 1 and not others)
 
 
-def _drop_totals(grid: Grid, sample: list[list[str]], options: Options) -> None:
+def _drop_totals(grid: TextGrid, sample: list[list[str]], options: ReadingOptions) -> None:
     for position in (-1, 0):
         position %= len(grid)
         if (found := _total_in(grid, position, sample)) is None:
@@ -120,7 +120,7 @@ def _has_blanks(row: list[str], sample: list[list[str]]) -> bool:
     return any(sum(not other[index] for other in sample) <= len(sample) // 5 for index in blank)
 
 
-def _total_in(grid: Grid, position: int, sample: list[list[str]]) -> tuple[int, str] | None:
+def _total_in(grid: TextGrid, position: int, sample: list[list[str]]) -> tuple[int, str] | None:
     row = grid.row(position)
     has_blanks = _has_blanks(row, sample)
     figures = sorted(figure_columns(sample))[:_COLUMNS_TO_ADD]
@@ -163,7 +163,7 @@ def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
     )
 
 
-def _refuse_short_rows(grid: Grid) -> None:
+def _refuse_short_rows(grid: TextGrid) -> None:
     """Some programs leave out every row's empty last fields. One or two short rows are damage."""
     positions = np.flatnonzero(np.isin(grid.lines, grid.short_lines))
     if 0 < len(positions) <= 2:

@@ -18,7 +18,7 @@ _LISTS = ("factors", "numbers", "missing", "columns", "drop_lines", "exact_level
 
 
 @dataclass
-class Options:
+class ReadingOptions:
     """The keywords of `read_table`, checked. A lone name stands for a list of one."""
 
     sheet: str | int | None = None

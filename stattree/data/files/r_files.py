@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stattree.data.files.r_stream import NULL, RObject, RStream
-from stattree.data.files.sources import Source, guess_encoding, load, name_of
+from stattree.data.files.sources import FileSource, guess_encoding, load, name_of
 from stattree.data.formulas.syntax import Call, Column, Expression, Number, Text
 from stattree.data.labels import MISSING
 from stattree.data.limits import MAX_COLUMNS
@@ -34,7 +34,7 @@ def is_r_file(content: bytes) -> bool:
     return _START.match(content) is not None
 
 
-def read_r_file(source: Source, *, encoding: str | None = None) -> dict[str, RObject]:
+def read_r_file(source: FileSource, *, encoding: str | None = None) -> dict[str, RObject]:
     """The objects of a workspace by name. The one object of an .rds file has the name ""."""
     return parse_r_file(load(source), name_of(source), encoding)
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from stattree.data.files.options import Options, option
+from stattree.data.files.options import ReadingOptions, option
 from stattree.data.files.sources import load, name_of
-from stattree.data.reading_log import Layout, reading_log
+from stattree.data.reading_log import FileLayout, reading_log
 from stattree.errors import DataError
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -63,7 +63,7 @@ def read_table(
             also stay text whatever they hold.
     """
     keywords = dict(locals())
-    frame = _read(keywords.pop("source"), Options(**keywords))
+    frame = _read(keywords.pop("source"), ReadingOptions(**keywords))
     for message in dict.fromkeys(doubt.message for doubt in reading_log(frame).unsettled.values()):
         warnings.warn(message, UnsettledColumnWarning, stacklevel=2)
     return frame
@@ -72,7 +72,7 @@ def read_table(
 def as_frame(data: Any, **keywords: Any) -> pd.DataFrame:
     """A table in memory as it is, or a file read quietly with the keywords of `read_table`."""
     if _is_file(data) or keywords.get("factors"):
-        return _read(data, Options(**keywords))
+        return _read(data, ReadingOptions(**keywords))
     return _from_memory(data)
 
 
@@ -116,16 +116,16 @@ def _from_arrow(table: pa.Table, *, keeps_order: bool = True) -> pd.DataFrame:
     return frame
 
 
-def _read(source: Any, options: Options) -> pd.DataFrame:
+def _read(source: Any, options: ReadingOptions) -> pd.DataFrame:
     from stattree.data.files.delimited import read_delimited
     from stattree.data.files.r_files import is_r_file
     from stattree.data.files.tables import from_grid, from_typed
 
     if not _is_file(source):
-        return from_typed(_from_memory(source), "the data", Layout(), options)
+        return from_typed(_from_memory(source), "the data", FileLayout(), options)
     name, content = name_of(source), load(source)
     if content.startswith(b"PAR1"):
-        return from_typed(_read_parquet(content, name), name, Layout("parquet"), options)
+        return from_typed(_read_parquet(content, name), name, FileLayout("parquet"), options)
     if is_r_file(content):
         return from_typed(*_read_r_frame(content, name, options), options)
     if content.startswith(_WORKBOOK_STARTS):
@@ -146,7 +146,9 @@ def _read_parquet(content: bytes, name: str) -> pd.DataFrame:
         raise DataError(f"{name} is damaged or cut short: {error}") from error
 
 
-def _read_r_frame(content: bytes, name: str, options: Options) -> tuple[pd.DataFrame, str, Layout]:
+def _read_r_frame(
+    content: bytes, name: str, options: ReadingOptions
+) -> tuple[pd.DataFrame, str, FileLayout]:
     from stattree.data.files.r_files import parse_r_file, to_frame
 
     objects = parse_r_file(content, name, options.encoding)
@@ -160,4 +162,4 @@ def _read_r_frame(content: bytes, name: str, options: Options) -> tuple[pd.DataF
             f"Choose one, as in {option('sheet', next(iter(tables)))}."
         )
     source = f"{name}, data frame {chosen}" if chosen else name
-    return to_frame(tables[chosen]), source, Layout("r", sheet=chosen)
+    return to_frame(tables[chosen]), source, FileLayout("r", sheet=chosen)

@@ -14,21 +14,21 @@ from typing import IO, Any
 
 from stattree.errors import DataError
 
-Source = str | os.PathLike[str] | IO[Any]
+FileSource = str | os.PathLike[str] | IO[Any]
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
 _BLOCK_BYTES = 10_000
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def name_of(source: Source) -> str:
+def name_of(source: FileSource) -> str:
     """What messages call a source."""
     if isinstance(source, str | os.PathLike):
         return "standard input" if source == "-" else os.fspath(source)
     return str(getattr(source, "name", "the data"))
 
 
-def load(source: Source) -> bytes:
+def load(source: FileSource) -> bytes:
     """The content of a path, an open file or "-" for standard input, out of any archive."""
     name = name_of(source)
     try:

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stattree.data.files.columns import ColumnReader, Typed
-from stattree.data.files.grid import Grid
+from stattree.data.files.grid import TextGrid
 from stattree.data.files.non_data_rows import drop_margins
-from stattree.data.files.options import Options, option
+from stattree.data.files.options import ReadingOptions, option
 from stattree.data.formulas.evaluation import unknown_column
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import Doubt, Layout, ReadingLog
+from stattree.data.reading_log import Doubt, FileLayout, ReadingLog
 from stattree.data.vectors import as_factor, describe_kind, from_series, to_series
 from stattree.errors import DataError
 
@@ -28,7 +28,7 @@ _CELLS_TO_DESCRIBE = 10_000
 _RESAVED_ROW_NAMES = ("Unnamed: 0", "...1", "X", "rownames")
 
 
-def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
+def from_grid(grid: TextGrid, options: ReadingOptions) -> pd.DataFrame:
     drop_margins(grid, options)
     headers = {
         index: " ".join(unicodedata.normalize("NFC", name).split())
@@ -64,7 +64,9 @@ def from_grid(grid: Grid, options: Options) -> pd.DataFrame:
     return _assemble(columns, options, log)
 
 
-def from_typed(frame: pd.DataFrame, source: str, layout: Layout, options: Options) -> pd.DataFrame:
+def from_typed(
+    frame: pd.DataFrame, source: str, layout: FileLayout, options: ReadingOptions
+) -> pd.DataFrame:
     """Types and factor order stay. Text is studied as in a CSV file."""
     if frame.shape[1] > MAX_COLUMNS:
         raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
@@ -99,7 +101,7 @@ def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
     return pa.table({"cells": column}).column(0)
 
 
-def _without_gaps(column: "pd.Series[Any]", options: Options) -> Typed:
+def _without_gaps(column: "pd.Series[Any]", options: ReadingOptions) -> Typed:
     """Apply `missing` to a typed column, in which a code such as -999 may stand for a gap."""
     if not options.missing:
         return Typed(column)
@@ -121,7 +123,7 @@ def _holds_row_names(name: str, cells: pa.ChunkedArray) -> bool:
 def _settle_names(
     headers: dict[int, str],
     are_equal: Callable[[int, int], bool],
-    options: Options,
+    options: ReadingOptions,
     log: ReadingLog,
 ) -> dict[int, str]:
     """A different name for each wanted column, by position. Repeats are numbered as in R."""
@@ -167,7 +169,7 @@ def _require(wanted: Iterable[str], names: Iterable[str]) -> None:
             raise DataError(str(unknown_column(name, present)))
 
 
-def _assemble(columns: dict[str, Typed], options: Options, log: ReadingLog) -> pd.DataFrame:
+def _assemble(columns: dict[str, Typed], options: ReadingOptions, log: ReadingLog) -> pd.DataFrame:
     for name, column in columns.items():
         if name in (options.factors or ()):
             codes = from_series(column.values)

@@ -7,13 +7,13 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from stattree.data.files.grid import HEAD_ROWS, Grid, fill_grid, start_grid
-from stattree.data.files.options import Options, option
+from stattree.data.files.grid import HEAD_ROWS, TextGrid, fill_grid, start_grid
+from stattree.data.files.options import ReadingOptions, option
 from stattree.data.labels import label_of
 from stattree.errors import DataError
 
 
-def read_workbook(content: bytes, source: str, options: Options) -> Grid:
+def read_workbook(content: bytes, source: str, options: ReadingOptions) -> TextGrid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _choose_sheet(book, source, options.sheet)
