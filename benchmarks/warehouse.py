@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 import duckdb
+from stattree.analysis.engines.sides import routing_columns
 
 import stattree as st
 from benchmarks.processes import run_python
-from stattree.analysis.engines.counting import count_nodes
-from stattree.analysis.engines.sides import routing_columns
+from stattree.analysis.sources.database.counting import count_nodes
 from stattree.interop.database import open_tables
 
 FORMULA = "claims ~ ."

@@ -14,22 +14,22 @@ if _typing.TYPE_CHECKING:
     from stattree.analysis.confusion import confusion_matrix as confusion_matrix
     from stattree.analysis.crosscheck.api import Crosscheck as Crosscheck
     from stattree.analysis.crosscheck.api import crosscheck as crosscheck
+    from stattree.analysis.diagnostics.hidden_factors import hidden_factors as hidden_factors
+    from stattree.analysis.diagnostics.hidden_factors_result import HiddenFactors as HiddenFactors
+    from stattree.analysis.diagnostics.ranking import FeatureRanking as FeatureRanking
+    from stattree.analysis.diagnostics.ranking import rank_features as rank_features
+    from stattree.analysis.diagnostics.stability import stability as stability
+    from stattree.analysis.diagnostics.stability_result import Stability as Stability
     from stattree.analysis.goal import GoalCheck as GoalCheck
-    from stattree.analysis.hidden import hidden_factors as hidden_factors
-    from stattree.analysis.masking.result import HiddenFactors as HiddenFactors
-    from stattree.analysis.node_tests import node_tests as node_tests
-    from stattree.analysis.nodes.result import Segments as Segments
-    from stattree.analysis.ranking import FeatureRanking as FeatureRanking
-    from stattree.analysis.ranking import rank_features as rank_features
-    from stattree.analysis.resampling.result import Stability as Stability
     from stattree.analysis.roc import Roc as Roc
     from stattree.analysis.roc import RocTest as RocTest
     from stattree.analysis.roc import roc as roc
     from stattree.analysis.roc import roc_test as roc_test
-    from stattree.analysis.segment import segment as segment
-    from stattree.analysis.stability import stability as stability
-    from stattree.analysis.stated import rule_tests as rule_tests
-    from stattree.analysis.verification import Verification as Verification
+    from stattree.analysis.segments.api import node_tests as node_tests
+    from stattree.analysis.segments.api import rule_tests as rule_tests
+    from stattree.analysis.segments.api import segment as segment
+    from stattree.analysis.segments.result import Segments as Segments
+    from stattree.analysis.segments.verification import Verification as Verification
     from stattree.cart.fit import rpart as rpart
     from stattree.cart.fit import xpred as xpred
     from stattree.data import datasets as datasets

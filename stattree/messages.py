@@ -65,6 +65,12 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return say("{first} and {last}", first=first, last=names[-1])
 
 
+def sentences(parts: Iterable[str]) -> str:
+    """Several sentences as one text."""
+    first, *others = [part for part in parts if part] or [""]
+    return functools.reduce(lambda a, b: say("{first} {second}", first=a, second=b), others, first)
+
+
 def languages() -> list[str]:
     return ["en", *sorted(path.stem for path in CATALOGUES.glob("*.po"))]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from stattree.analysis.confusion import ConfusionMatrix, confusion_matrix
-from stattree.analysis.node_tests import node_tests
-from stattree.analysis.nodes.result import Segments
 from stattree.analysis.roc import Roc, roc
+from stattree.analysis.segments.api import node_tests
+from stattree.analysis.segments.result import Segments
 from stattree.cart.fit import rpart
 from stattree.data import datasets
 from stattree.report import document as doc

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stattree.analysis.comparison.api import compare
-from stattree.analysis.ranking import rank_features
+from stattree.analysis.diagnostics.ranking import rank_features
 from stattree.cart.fit import rpart
 from stattree.data import datasets
 from stattree.demos.story import Story

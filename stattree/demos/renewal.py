@@ -6,14 +6,13 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.confusion import confusion_matrix
-from stattree.analysis.node_tests import node_tests
-from stattree.analysis.nodes.result import Segments
+from stattree.analysis.diagnostics.stability import stability
 from stattree.analysis.roc import roc
-from stattree.analysis.segment import segment
-from stattree.analysis.segment_report.pictures import forest_figure
-from stattree.analysis.segment_report.tables import main_table
-from stattree.analysis.segment_report.terms import Terms
-from stattree.analysis.stability import stability
+from stattree.analysis.segments.api import node_tests, segment
+from stattree.analysis.segments.report.pictures import forest_figure
+from stattree.analysis.segments.report.tables import main_table
+from stattree.analysis.segments.report.terms import Terms
+from stattree.analysis.segments.result import Segments
 from stattree.data import datasets
 from stattree.demos.story import Story
 from stattree.interop.sklearn_trees import from_sklearn

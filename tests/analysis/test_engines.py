@@ -8,8 +8,9 @@ import pyarrow as pa
 import pytest
 
 import stattree as st
-from stattree.analysis.engines import sampling, testing
-from stattree.analysis.nodes.outcome import Outcome
+from stattree.analysis.outcomes.outcome import Outcome
+from stattree.analysis.sources.database import sampling
+from stattree.analysis.sources.database import source as testing
 from stattree.data.formulas.expressions import select
 from stattree.data.formulas.syntax import Column
 from stattree.interop.database import open_tables

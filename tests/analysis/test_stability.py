@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.analysis.resampling.regrowth import best_overlaps
+from stattree.analysis.search.bootstrap import best_overlaps
 
 
 def book(seed, inside, n=3000):

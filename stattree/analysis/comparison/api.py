@@ -9,12 +9,12 @@ import pandas as pd
 
 from stattree.analysis.comparison import splits
 from stattree.analysis.comparison.boundary import Plane, find_features
-from stattree.analysis.comparison.copies import allow_for_copies
 from stattree.analysis.comparison.estimators import FOREST
-from stattree.analysis.comparison.fitting import Models, Training, choose_models, join
+from stattree.analysis.comparison.fitting import Models, TrainingSet, choose_models, join
 from stattree.analysis.comparison.result import Comparison
 from stattree.analysis.comparison.scores import Prediction, score_classes, score_means
-from stattree.analysis.task import Task, read_task
+from stattree.analysis.study.options import merge_controls
+from stattree.analysis.study.task import Task, read_task
 from stattree.cart.folds import DEFAULT_SEED
 from stattree.errors import DataError, StattreeError
 from stattree.progress import progress
@@ -33,37 +33,50 @@ def compare(
     folds: int | None = None,
     event: Any = None,
     outcome: str | None = None,
-    exposure: str | None = None,
-    weights: str | None = None,
-    cluster: str | None = None,
+    exposure: Any = None,
+    expected: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
     threshold: float = 0.5,
     boundary: Sequence[str] | None = None,
     control: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
     seed: int = DEFAULT_SEED,
+    **controls: Any,
 ) -> Comparison:
     """Fit a tree and its rivals, and test each rival against the tree on rows that none has seen.
 
-    models:    names ("logistic", "svm", "forest", "boosting", "glm") and scikit-learn estimators,
-               as a list or as a dict by name. The tree is always there.
-    holdout:   the share of rows to test on (0.3 by default), or a table of test rows
-    folds:     a number of folds instead, so that every row is tested once
-    threshold: the probability above which the event is predicted
-    boundary:  two numeric predictors, over which the report draws each model
-    control:   rpart's controls for the tree; with `xval=0` it is not pruned
-    The other keywords are as in `segment`.
+    Parameters
+    ----------
+    formula, data : as for `segment`
+    models : names ("logistic", "svm", "forest", "boosting", "glm") and scikit-learn estimators,
+        as a list or as a dict by name. The tree is always there.
+    holdout : the share of rows to test on (0.3 by default), or a table of test rows
+    folds : a number of folds instead, so that every row is tested once
+    event, outcome, exposure, expected, weights, cluster, alpha, seed : as for `segment`
+    threshold : the probability above which the event is predicted
+    boundary : two numeric predictors, over which the report draws each model
+    control, controls : rpart's controls for the tree, in a dict or as keywords. With `xval=0` it
+        is not pruned.
+
+    Returns
+    -------
+    Comparison, whose `table` has a row for each model.
+
+    >>> import stattree as st
+    >>> result = st.compare("Species ~ .", st.datasets.iris(), models=["logistic"])
+    >>> result.table["model"].tolist()
+    ['tree', 'logistic regression']
     """
+    keywords = dict(locals())
     alpha = arguments.probability(alpha, "alpha")
     threshold = arguments.probability(threshold, "threshold")
-    if not isinstance(control := control or {}, Mapping):
-        raise StattreeError('control must be a dict, such as {"maxdepth": 3}.')
+    control = merge_controls(control, controls, compare)
     make_control(control)
     if holdout is not None and folds is not None:
         raise StattreeError("Give holdout or folds, not both.")
-    roles = {"exposure": exposure, "weights": weights, "cluster": cluster}
     other = None if isinstance(holdout, numbers.Real) else holdout
-    task = read_task(formula, data, event=event, outcome=outcome, seed=seed, holdout=other, **roles)
-    task = allow_for_copies(task)
+    task = read_task(formula, data, keywords | {"holdout": other})
     chosen = choose_models(models, task)
     features = None if boundary is None else find_features(task, boundary)
 
@@ -103,11 +116,11 @@ def compare(
         design=design,
         n_folds=n_folds,
         alpha=alpha,
-        _test=test,
-        _predictions=predictions,
-        _models=chosen,
-        _plane=Plane(task, tested_in == 0, control, threshold),
-        _features=features,
+        test=test,
+        scored=predictions,
+        models=chosen,
+        plane=Plane(task, tested_in == 0, control, threshold),
+        features=features,
     )
 
 
@@ -124,7 +137,10 @@ class _Run:
         advance: Any,
     ) -> None:
         self.rows = np.flatnonzero(is_tested)
-        training, test = Training(task.take(~is_tested), control, threshold), task.take(self.rows)
+        training, test = (
+            TrainingSet(task.take(~is_tested), control, threshold),
+            task.take(self.rows),
+        )
         self.mean = training.task.mean
         self.predictions: dict[str, Prediction] = {}
         self.descriptions: dict[str, str] = {}

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.analysis.comparison.fitting import Training
+from stattree.analysis.comparison.fitting import TrainingSet
 from stattree.analysis.comparison.splits import sample
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.data.formulas.syntax import Column
 from stattree.errors import StattreeError
 from stattree.report.pictures import plot_boundary
@@ -59,7 +59,7 @@ class Plane:
         train, shown = train.take(sample(train, _MOST_ROWS)), test.take(sample(test, _POINTS))
         xs, ys = (_axis(self.task.frame.columns[variable]) for variable in features)
         pair = [train.frame.columns[variable] for variable in features]
-        training = Training(_on_plane(train, features, pair), self.control, self.threshold)
+        training = TrainingSet(_on_plane(train, features, pair), self.control, self.threshold)
         cells = [values.ravel() for values in np.meshgrid(xs, ys)]
         grid = _on_plane(train.take(np.zeros(_STEPS**2, np.intp)), features, cells)
         fitted = training.fit(name, model)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.cart.threads import map_in_threads
 
 Matrix = NDArray[np.float32]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stattree.analysis.comparison.splits import sample
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.cart.threads import thread_count
 
 TREE = "tree"

@@ -21,7 +21,7 @@ from stattree.analysis.comparison.estimators import (
 from stattree.analysis.comparison.own_tree import OwnTree
 from stattree.analysis.comparison.scores import Prediction, area
 from stattree.analysis.comparison.splits import sample
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.errors import StattreeError
 from stattree.stats.intervals import Floats
 
@@ -90,7 +90,7 @@ def _check_estimator(model: Any, task: Task) -> None:
         raise StattreeError(f"{task.name} needs a {needed}, which {type(model).__name__} is not.")
 
 
-class Training:
+class TrainingSet:
     """Fits models to the same rows. Nothing here ever sees a test row's outcome."""
 
     def __init__(self, task: Task, control: Mapping[str, Any], threshold: float) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from stattree.analysis.comparison.encoding import MOST_DUMMIES, has_many_levels
 from stattree.analysis.comparison.splits import split_in_folds
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.cart.fit import fit_frame
 from stattree.data.formulas.frame import ModelFrame
 from stattree.errors import DataError

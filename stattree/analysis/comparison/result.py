@@ -1,109 +1,216 @@
-"""What `compare` returns."""
+"""What `compare` returns, and its report."""
 
-from __future__ import annotations
+from dataclasses import dataclass
+from functools import partial
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
-
-import numpy as np
-import pandas as pd
-
-from stattree.analysis.comparison import scores
-from stattree.analysis.comparison.boundary import Plane, find_features
-from stattree.analysis.comparison.estimators import TREE
-from stattree.analysis.comparison.fitting import Models, full_name
-from stattree.analysis.confusion import ConfusionMatrix
-from stattree.analysis.roc import Roc, roc
-from stattree.analysis.task import Task
-from stattree.errors import StattreeError
-from stattree.report.document import Block, Document
-from stattree.report.formats import format_number
-from stattree.report.pictures import plot_roc
+from stattree.analysis.comparison.encoding import MOST_DUMMIES
+from stattree.analysis.comparison.estimators import family_name
+from stattree.analysis.comparison.facts import ComparisonFacts
+from stattree.report import document as doc
+from stattree.report.formats import format_number, format_p
+from stattree.report.pictures import BOUNDARY_SIZE, CURVE_SIZE, plot_bars, rows_size
 from stattree.report.result import Result
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+_MODEL = doc.Column("model", "Model")
+_MOST_IMPORTANCES = 15
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison(Result):
-    """A row a model, the tree first. docs/comparing-models.md lists the columns.
+class Comparison(ComparisonFacts, Result):
+    """A row a model, the tree first. docs/comparing-models.md lists the columns."""
 
-    `importances` are the random forest's, where one was fitted to classes.
-    """
+    def document(self) -> doc.Document:
+        return doc.Document(f"Models of {self.test.title}, compared", self.blocks())
 
-    table: pd.DataFrame = field()
-    importances: pd.DataFrame | None
-    descriptions: Mapping[str, str]
-    design: str
-    n_folds: int
-    alpha: float
-    _test: Task
-    _predictions: Mapping[str, scores.Prediction]
-    _models: Models
-    _plane: Plane
-    _features: tuple[int, int] | None
-
-    @property
-    def event(self) -> str | None:
-        return self._test.event
-
-    @property
-    def predictions(self) -> pd.DataFrame:
-        """The test rows, under the data's index: `actual`, then a column a model.
-
-        A column holds the event's score, the class chosen among several, or the predicted mean.
-        """
-        test = self._test
-        columns = {}
-        for name, (values, chosen) in self._predictions.items():
-            if chosen is not None:
-                values = values[:, 1] if test.event else np.array(test.classes)[chosen]
-            columns[name] = values
-        actual = np.array(test.classes)[test.y] if test.classes else test.y
-        return pd.DataFrame({"actual": actual, **columns}, test.data.index[test.frame.kept])
-
-    def confusion_matrix(self, model: str = TREE) -> ConfusionMatrix:
-        return scores.confusion(self._test, self._classified(model))
-
-    def roc(self, model: str = TREE) -> Roc:
-        """One model's curve on the test rows, which can check a goal."""
-        values = self._classified(model).scores
-        if self.event is None:
-            raise StattreeError("An ROC curve needs one class as the event: compare with event=.")
-        actual = pd.Categorical.from_codes(self._test.y, pd.Index(self._test.classes))
-        score = pd.Series(values[:, 1], name=self._name(model))
-        return roc(actual, score, self.event, conf_level=1 - self.alpha)
-
-    def plot_roc(self, *, ax: Axes | None = None) -> Axes:
-        curves = [
-            replace(self.roc(name).curve(), label=f"{name} ({format_number(auc, 'decimal')})")
-            for name, auc in zip(self._models, self.table.get("auc", self.table.index), strict=True)
-        ]
-        return plot_roc(curves, ax=ax)
-
-    def plot_boundary(self, x: str, y: str, model: str = TREE, *, ax: Axes | None = None) -> Axes:
-        """Refit a model to two numeric predictors alone, and draw what it predicts over them."""
-        name = self._name(model)
-        return self._plane.draw(name, self._models[name], find_features(self._test, (x, y)), ax)
-
-    def document(self) -> Document:
-        return Document(f"Models of {self._test.title}, compared", self.blocks())
-
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[doc.Block]:
         """The comparison, to stand in a larger report."""
-        from stattree.analysis.comparison.report import comparison_blocks
+        test = self.test
+        blocks: list[doc.Block] = [doc.Callout(text, "warning") for text in test.warnings]
+        blocks += [doc.Callout(_verdict(self)), doc.Paragraph(_design(self)), _main_table(self)]
+        if self.event is not None:
+            caption = f"ROC curves for {test.title} on the test rows, with each AUC"
+            blocks.append(doc.Figure(lambda ax: self.plot_roc(ax=ax), caption, size=CURVE_SIZE))
+        if test.classes:
+            blocks += _classification(self)
+        return [*blocks, *_importances(self), *_boundaries(self), *_method(self)]
 
-        return comparison_blocks(self)
 
-    def _name(self, model: str) -> str:
-        name = model if model in self._models else full_name(str(model))
-        if name not in self._models:
-            raise StattreeError(f"No model is called {model!r}: {', '.join(self._models)}.")
-        return name
+def _verdict(result: ComparisonFacts) -> str:
+    table, is_auc = result.table, "auc" in result.table
+    key, label = ("auc", "AUC") if is_auc else ("deviance", "deviance")
+    ordered = table.sort_values(key, ascending=not is_auc, kind="stable")
+    tree, better = table.iloc[0], ordered[ordered["verdict"] == "better"]
 
-    def _classified(self, model: str) -> scores.Prediction:
-        if not self._test.classes:
-            raise StattreeError(f"{self._test.name} has no classes.")
-        return self._predictions[self._name(model)]
+    def shown(value: float) -> str:
+        return format_number(value, "decimal" if is_auc else "number")
+
+    text = f"The tree's {label} on the test rows is {shown(tree[key])}."
+    if len(better):
+        best = better.iloc[0]
+        text += (
+            f" Significantly better: {', '.join(better['model'])}. The best of them has "
+            f"{shown(best[key])} (adjusted {format_p(best['p_adjusted'])})."
+        )
+    elif len(table) > 1:
+        text += " No other model is significantly better."
+    if is_auc and not (table["conf_low"] > 0.5).any():
+        text += " No model ranks the rows clearly better than chance."
+    if not is_auc and not (table["explained"] > 0).any():
+        text += " No model does better than the overall mean."
+    return text
+
+
+def _design(result: ComparisonFacts) -> str:
+    test, plane = result.test, result.plane
+    if result.n_folds > 1:
+        text = f"Each of {len(test):,} rows is tested once, in {result.design}."
+    else:
+        text = (
+            f"Every model is fitted on the same {len(plane.task) - len(test):,} rows and tested on "
+            f"{len(test):,} others ({result.design})."
+        )
+    if test.event is not None:
+        text += f" The event is {test.title}, in {test.y.sum():,} of the test rows."
+    if test.cluster is not None and not test.n_held:
+        text += " A cluster's rows stay together."
+    return text
+
+
+def _main_table(result: ComparisonFacts) -> doc.Table:
+    level, test = f"({100 - 100 * result.alpha:g}% CI)", result.test
+    limits, gaps = ("conf_low", "conf_high"), ("difference_low", "difference_high")
+    if test.classes:
+        caption = "How well each model ranks the test rows"
+        figures = [
+            doc.Column("auc", f"AUC {level}", "decimal", interval=limits),
+            doc.Column("difference", f"Against the tree {level}", "decimal", interval=gaps),
+        ]
+        note = "The tests are DeLong's, paired with the tree and with Holm's adjustment."
+        if test.event is None:
+            note += " The AUC is the mean over the classes, each against the others."
+        if result.n_folds > 1:
+            note += " The AUC is the mean over the folds."
+    else:
+        caption = f"Mean {family_name(test)} deviance on the test rows: lower is better"
+        figures = [
+            doc.Column("deviance", "Deviance", "number"),
+            doc.Column("explained", "Explained", "percent", digits=2),
+            doc.Column("actual_to_predicted", "Actual / predicted", "ratio"),
+            doc.Column(
+                "difference", f"Against the tree {level}", "number", digits=2, interval=gaps
+            ),
+        ]
+        null = format_number(result.table["null_deviance"].iloc[0])
+        note = (
+            f"Explained is the share of the overall mean's deviance, {null}. The tests are z-tests "
+            "of each row's deviance, paired with the tree and with Holm's adjustment."
+        )
+    if result.n_folds > 1:
+        note += " Variances are doubled, since the folds share their training rows."
+    if test.cluster is not None:
+        note += " Intervals and paired tests allow for the clusters."
+    verdict = [doc.Column("p_adjusted", "Adjusted p", "p"), doc.Column("verdict", "Verdict")]
+    shown = result.table.replace({"verdict": {"untested": "reference"}})
+    return doc.Table(shown, [_MODEL, *figures, *verdict], caption, name="Models", note=note)
+
+
+def _classification(result: ComparisonFacts) -> list[doc.Block]:
+    table, threshold = result.table, result.plane.threshold
+    columns = [
+        _MODEL,
+        doc.Column("accuracy", "Accuracy", "percent"),
+        doc.Column("no_information_rate", "No-information rate", "percent"),
+        doc.Column("precision", "Precision", "percent"),
+        doc.Column("recall", "Recall", "percent"),
+        doc.Column("false_positive_rate", "False positive rate", "percent"),
+        doc.Column("kappa", "Kappa", "decimal"),
+        doc.Column("p_mcnemar_adjusted", "McNemar p", "p"),
+    ]
+    note = (
+        "The no-information rate is the accuracy of always predicting the largest class. "
+        "McNemar's test sets each model's errors against the tree's, with Holm's adjustment."
+    )
+    if result.event is None:
+        caption = "Predicting the likeliest class"
+        note += " Precision, recall and the false positive rate are means over the classes."
+    else:
+        caption = f"Predicting {result.test.title} where its probability is above {threshold:g}"
+    if table["precision"].isna().any():
+        note += " Precision is undefined for a class that is never predicted."
+    blocks: list[doc.Block] = [doc.Heading("Classification")]
+    if (table["p_accuracy"] > result.alpha).all():
+        rate = format_number(table["no_information_rate"].iloc[0], "percent")
+        text = (
+            f"No model's accuracy is significantly above the {rate} of always predicting the "
+            "largest class, so accuracy says nothing here. Judge by the AUC."
+        )
+        blocks.append(doc.Callout(text, "warning"))
+    return [*blocks, doc.Table(table, columns, caption, name="Classification", note=note)]
+
+
+def _importances(result: ComparisonFacts) -> list[doc.Block]:
+    if result.importances is None:
+        return []
+    top = result.importances.head(_MOST_IMPORTANCES)
+    labels = top["feature"].tolist()
+    leaders = ", ".join(top["feature"][top["auc_loss"] > 0].head(3)) or "no feature"
+    return [
+        doc.Heading("What the forest relies on"),
+        doc.Paragraph(f"Shuffling a feature in the test rows costs most AUC for {leaders}."),
+        doc.Figure(
+            lambda ax: plot_bars(labels, top["auc_loss"], kind="decimal", xlabel="AUC lost", ax=ax),
+            "The AUC that the forest loses when a feature is shuffled",
+            size=lambda: rows_size(labels),
+        ),
+        doc.Table(
+            top,
+            [
+                doc.Column("feature", "Feature"),
+                doc.Column("auc_loss", "AUC lost", "decimal"),
+                doc.Column("impurity", "Share of the impurity decrease", "percent"),
+            ],
+            "The forest's leading features, with a factor as one",
+            name="Importances",
+            note="The impurity decrease is scikit-learn's feature_importances_. It is measured on "
+            "the training rows, so it favours features with many values, even if they are noise.",
+            brief=False,
+        ),
+    ]
+
+
+def _boundaries(result: ComparisonFacts) -> list[doc.Block]:
+    if result.features is None:
+        return []
+    x, y = (result.test.frame.predictors[variable].name for variable in result.features)
+    text = f"Each model is fitted again to {x} and {y} alone, to show the shapes that it can draw."
+    text += " The points are test rows." * bool(result.test.classes)
+    figures = [
+        doc.Figure(
+            partial(result.plane.draw, name, model, result.features),
+            f"Fitted to {x} and {y}: {name}",
+            size=BOUNDARY_SIZE,
+        )
+        for name, model in result.models.items()
+    ]
+    return [doc.Heading("Decision boundaries"), doc.Paragraph(text, brief=False), *figures]
+
+
+def _method(result: ComparisonFacts) -> list[doc.Block]:
+    encoding = (
+        "For scikit-learn's models, numbers are standardised, and a gap takes the median and a "
+        f"flag. A factor becomes dummies or, past {MOST_DUMMIES} levels, each level's smoothed "
+        "mean outcome. All of this is learnt from the training rows alone."
+    )
+    caution = (
+        "Intervals and tests are about these fits: they leave out how a model would change on "
+        f"other training rows. No rival is tuned. The seed is {result.test.seed}."
+    )
+    if result.n_folds > 1:
+        caution += " The settings above are those of the first fold."
+    return [
+        doc.Heading("Method"),
+        doc.Facts(result.descriptions),
+        *([doc.Bullets(result.test.notes)] if result.test.notes else []),
+        doc.Paragraph(encoding, brief=False),
+        doc.Paragraph(caution, brief=False),
+    ]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from stattree.analysis.comparison.splits import Folds
 from stattree.analysis.confusion import ConfusionMatrix
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.stats.intervals import Floats, normal_p_value, normal_quantile
 from stattree.stats.labels import count_pairs
 from stattree.stats.multiplicity import p_adjust

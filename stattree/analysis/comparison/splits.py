@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.analysis.task import Task
+from stattree.analysis.study.task import Task
 from stattree.errors import DataError, StattreeError
 from stattree.stats.intervals import Floats
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from stattree.analysis.crosscheck.rows import Rows
-from stattree.analysis.node_tests import node_tests
+from stattree.analysis.segments.api import node_tests
 from stattree.errors import StattreeError
 from stattree.tree.labels import PATH_DIGITS, PRINT_DIGITS, node_label, printed_cut
 from stattree.tree.model import Tree

@@ -1,6 +1,5 @@
 """Allowing for the search without resampling, by counting the rules that it could have chosen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special
 
-from stattree.analysis.nodes.sums import Places
+from stattree.analysis.outcomes.sums import Places
+from stattree.analysis.sources.sample import Sample
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 
@@ -32,17 +32,10 @@ class Choices:
     span: Floats
 
     @classmethod
-    def of(
-        cls,
-        tree: Tree,
-        column: Callable[[int], NDArray[Any]],
-        parent: Places,
-        n: Floats,
-        least: int,
-    ) -> "Choices":
+    def of(cls, tree: Tree, sample: Sample, parent: Places, n: Floats, least: int) -> "Choices":
         splits = [tree.nodes[place].primary for place in parent]
         variables = [split.variable if split else 0 for split in splits]
-        counted = {variable: _count_values(column(variable)) for variable in set(variables)}
+        counted = {v: _count_values(sample.column(tree.predictors[v])) for v in set(variables)}
         return cls(
             parent,
             np.array([node.depth for node in tree.nodes]),
@@ -87,7 +80,7 @@ class Choices:
     def _log_splits(self, places: Places, strength: Floats) -> Floats:
         """The logarithm of the number of tests that choosing each of these splits is worth."""
         gaps = self.values[places] - 1
-        # Neighbouring cuts give nearly the same test. By Miller and Siegmund's approximation, a
+        # Neighbouring cuts give nearly the same test. By Miller and Siegmund's (1982) formula, a
         # scan over any number of them is worth about z^2 * span separate tests.
         scan = np.maximum(np.nan_to_num(strength) ** 2, 10) * self.span[places]
         subsets = gaps * np.log(2) + np.log1p(-(0.5**gaps))

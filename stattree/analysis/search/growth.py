@@ -1,26 +1,36 @@
 """How `segment` grows its tree: settings that need no tuning, and that R can repeat."""
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stattree.analysis.nodes.rows import Rows
+from stattree.analysis.outcomes.families import BINOMIAL
+from stattree.analysis.outcomes.rows import Rows
+from stattree.analysis.outcomes.sums import Places
+from stattree.analysis.search.bootstrap import Regrowable, Regrown
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
+from stattree.cart.grower import Grower
+from stattree.cart.kernels import layout
 from stattree.cart.kernels.layout import Design
+from stattree.cart.options import make_cost
+from stattree.cart.problem import pose
+from stattree.cart.r_call import r_call
 from stattree.data.formulas.evaluation import find_column
 from stattree.data.formulas.formula import Formula, Term
 from stattree.data.formulas.frame import ModelFrame, model_frame
-from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse, r_source
+from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.data.vectors import count_rows
 from stattree.errors import DataError
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
-from stattree.tree.settings import Control, Method, make_control
+from stattree.tree.settings import Control, Method, Parms, make_control
 
 # A leaf should expect this many events, or amounts, unless that is too large a share of the rows.
 _EVENTS_IN_LEAF = {"binary": 5, "frequency": 5, "amount": 30}
@@ -33,23 +43,20 @@ _EVENTS_FOR_DEPTH = (2_000, 20_000)
 
 @dataclass(frozen=True, eq=False)
 class Growth:
-    """All that it takes to grow the tree again. `frame` has a row for each of `rows`."""
+    """All that it takes to grow the tree. `frame` has a row for each of `rows`."""
 
     frame: ModelFrame
     rows: Rows
     method: Method
-    parms: Mapping[str, Any] | None
+    parms: Mapping[str, Any] | Parms | None
     control: Control
     cost: Sequence[float] | Mapping[str, float] | None = None
 
-    @property
-    def repeats(self) -> Floats | None:
-        return self.rows.repeats
-
+    @cached_property
     def design(self) -> Design:
         return code_predictors(self.frame.predictors, self.frame.columns)
 
-    def fit(self, seed: int, design: Design | None = None) -> Tree:
+    def fit(self, seed: int) -> Tree:
         tree = fit_frame(
             self.frame,
             method=self.method,
@@ -57,14 +64,48 @@ class Growth:
             cost=self.cost,
             control=self.control,
             seed=seed,
-            design=design,
-            repeats=self.repeats,
+            design=self.design,
+            repeats=self.rows.repeats,
         )
         if name := self.rows.outcome.roles.get("weights"):
-            written = f"weights = {r_source(Column(name))}"
-            call = tree.call.replace(", weights = weights,", f", {written},")
-            tree = replace(tree, weights=name, call=call)
+            settings = tree.method, tree.parms, tree.cost, asdict(tree.control)
+            tree = replace(tree, weights=name, call=r_call(tree.formula or "", name, *settings))
         return tree
+
+
+class GreedySearch(Regrowable):
+    """rpart's search, on coded predictors of its own."""
+
+    def __init__(self, growth: Growth) -> None:
+        frame = growth.frame
+        self.rows, self.predictors = copy.deepcopy(growth.rows), frame.predictors
+        self._target = pose(frame, growth.method, growth.parms, self.rows.repeats).outcome
+        self._design, self._cost = growth.design, make_cost(growth.cost, frame.predictors)
+        self._control = replace(growth.control, maxcompete=0)
+        if (self._design.codes >= 0).all() and all(p.kind != "factor" for p in self.predictors):
+            self._control = replace(self._control, maxsurrogate=0)
+
+    def regrower(self, depth: int, probes: Places) -> Callable[[Floats], Regrown]:
+        control = replace(self._control, maxdepth=min(self._control.maxdepth, depth))
+        grower = Grower(self._design, control, self._cost)
+        weights = self._target.rows[:, layout.WEIGHT] / self.rows.or_ones(self.rows.repeats)
+
+        def regrow(counts: Floats) -> Regrown:
+            values = self._target.rows.copy()
+            values[:, layout.WEIGHT], values[:, layout.REPEATS] = weights * counts, counts
+            target, drawn = self._target._replace(rows=values), np.flatnonzero(counts)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                grown = grower.grow(target, drawn, held=probes, keeps_splits=True)
+            inner = np.flatnonzero(grown.nodes["left"] >= 0)
+            splits = grown.splits[grown.nodes["first_split"][inner]]
+            where = np.empty(len(probes), np.intp)
+            where[probes.searchsorted(grown.held)] = grown.resting_places(held=True)
+            depths, lefts = grown.nodes["depth"][inner], grown.nodes["left"][inner]
+            return Regrown(
+                grown.parent, where, inner, depths, lefts, splits["variable"], splits["cut"]
+            )
+
+        return regrow
 
 
 def plan_growth(
@@ -94,7 +135,7 @@ def _information(rows: Rows) -> float:
     if rows.outcome.kind == "amount":
         return float(np.count_nonzero(rows.value))
     events = float(rows.value @ rows.or_ones(rows.repeats))
-    return min(events, rows.count - events if rows.outcome.family == "binomial" else rows.count)
+    return min(events, rows.count - events if rows.outcome.distribution is BINOMIAL else rows.count)
 
 
 def _frame(
@@ -102,9 +143,8 @@ def _frame(
 ) -> tuple[ModelFrame, Method]:
     outcome = rows.outcome
     response, weights = outcome.value, outcome.weights
-    method: Method = "anova" if outcome.family == "normal" else "poisson"
-    if outcome.family == "binomial":
-        method = "class"
+    method: Method = outcome.distribution.criterion
+    if method == "class":
         response = outcome.response if outcome.response and len(outcome.classes) == 2 else response
     elif outcome.base and method == "poisson":
         response = Call("cbind", (outcome.base, response))

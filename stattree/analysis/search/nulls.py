@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from stattree.analysis.nodes.rows import Rows
+from stattree.analysis.outcomes.rows import Rows
+from stattree.messages import say
 from stattree.stats.intervals import Floats
 
 Draw = Callable[[Generator], NDArray[Any]]
@@ -25,21 +26,28 @@ def null_outcomes(rows: Rows) -> tuple[Draw, str]:
     kind, value = rows.outcome.kind, rows.value
     has_even_base = rows.base is None or rows.base.min() == rows.base.max()
     if has_even_base and rows.cluster is None and (kind != "amount" or rows.weights is None):
-        return (lambda random: random.permutation(value)), "shuffled outcomes"
+        return (lambda random: random.permutation(value)), say("shuffled outcomes")
     base = rows.or_ones(rows.base)
     if kind == "amount":
         if has_even_base or np.count_nonzero(value) > len(value) / 2:
-            noun = "rows" if rows.cluster is None else "clusters"
-            return _shuffled_ratios(rows), f"outcomes shuffled among {noun} of like size"
-        return _scattered(value[value != 0], base, rows.cluster, value != 0), "scattered claims"
+            return _shuffled_ratios(rows), say("outcomes shuffled among units of like size")
+        return _scattered(value[value != 0], base, rows.cluster, value != 0), say(
+            "scattered claims"
+        )
     chances = base * value.sum() / base.sum()
     if kind == "binary" and np.mean(chances > 1) < 0.01:
-        return _trials(value, np.minimum(chances, 1), rows.cluster), "simulated yes/no outcomes"
+        return _trials(value, np.minimum(chances, 1), rows.cluster), say(
+            "simulated yes/no outcomes"
+        )
     if value.sum() > len(value):
         units = np.arange(len(value)) if rows.cluster is None else rows.cluster
         frailty = _frailty(value, chances, units)
-        return (lambda random: random.poisson(chances * frailty(random)) * 1.0), "simulated counts"
-    return _scattered(np.ones(round(value.sum())), base, rows.cluster, value), "simulated counts"
+        return (lambda random: random.poisson(chances * frailty(random)) * 1.0), say(
+            "simulated counts"
+        )
+    return _scattered(np.ones(round(value.sum())), base, rows.cluster, value), say(
+        "simulated counts"
+    )
 
 
 def _frailty(counts: Floats, means: Floats, units: Codes) -> Callable[[Generator], Floats | float]:
@@ -109,7 +117,7 @@ def _shuffled_ratios(rows: Rows) -> Draw:
     # Size may go with a real segment, so every stratum is moved to one mean.
     ratios, of_row = rows.value / base, stratum[units]
     levels = (np.bincount(of_row, ratios) / np.bincount(of_row))[of_row]
-    if rows.outcome.family == "normal":
+    if rows.outcome.distribution.is_signed:
         ratios = ratios - levels + ratios.mean()
     else:
         ratios = ratios.mean() * np.divide(ratios, levels, out=np.ones(len(rows)), where=levels > 0)

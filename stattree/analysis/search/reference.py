@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.analysis.nodes.contrast import contrast
-from stattree.analysis.nodes.rows import Rows, cluster_sums
-from stattree.analysis.nodes.sums import Sums
+from stattree.analysis.outcomes.contrast import contrast
+from stattree.analysis.outcomes.rows import Rows, cluster_sums
+from stattree.analysis.outcomes.sums import Sums
 from stattree.analysis.search.nulls import null_outcomes
 from stattree.cart import outcomes
 from stattree.cart.design import code_predictors
@@ -63,7 +63,7 @@ class Reference:
         parent = root + np.maximum(sums["parent"], 0).astype(np.int64)
         strongest = np.zeros((count, 2, self.depth + 1))
         for family, (whole, name) in enumerate(((root, "all"), (parent, "parent"))):
-            strength = contrast(self.rows.outcome, sums, whole, name).strength  # type: ignore[arg-type]
+            strength = contrast(self.rows.outcome, sums, whole, name).normal_score  # type: ignore[arg-type]
             np.fmax.at(strongest[:, family], (owner, sums["depth"].astype(np.int64)), strength)
         return np.minimum(np.maximum.accumulate(strongest, axis=2), _STRONGEST)
 
@@ -106,10 +106,10 @@ def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Objective]:
     outcome, base = rows.outcome, rows.or_ones(rows.base)
     is_weighted = tree.weights is not None or tree.origin == "scikit-learn"
     weights = rows.weights if is_weighted else None
-    if tree.method == "class" and outcome.family == "binomial":
+    if tree.method == outcome.distribution.criterion == "class":
         parms = _two_class_parms(tree, rows)
         return lambda value: outcomes.class_outcome(value.astype(np.intp), 2, weights, parms)
-    if outcome.family == "normal" or (tree.method == "anova" and rows.base is None):
+    if outcome.distribution.criterion == "anova" or (tree.method == "anova" and rows.base is None):
         weights = weights if rows.base is None else rows.weighted(base)
         return lambda value: outcomes.anova_outcome(value / base, weights)
     return lambda value: outcomes.poisson_outcome(base, value, weights, Parms(shrink=0))

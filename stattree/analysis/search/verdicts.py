@@ -1,160 +1,37 @@
-"""Verdicts for a tree that was grown on the very rows that test it."""
+"""What a test of a tree's nodes gives, however it allows for the search."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stattree.analysis.nodes.contrast import contrast
-from stattree.analysis.nodes.figures import classic_test
-from stattree.analysis.nodes.result import Adjustment
-from stattree.analysis.nodes.rows import Rows
-from stattree.analysis.nodes.sums import Places, Sums
-from stattree.analysis.nodes.table import MOST_SIMULATIONS, Options, Verdicts
-from stattree.analysis.search.bound import Choices
-from stattree.analysis.search.reference import Reference
-from stattree.cart.threads import map_in_threads
-from stattree.progress import progress
+from stattree.analysis.outcomes.sums import Places
 from stattree.stats.intervals import Floats
-from stattree.tree.model import Tree
-
-# Past this many rows times columns, the bound takes the place of resampling. Drawing and summing
-# an outcome costs about as much as searching ten predictors.
-MOST_CELLS = 1_200_000
-_OUTCOME_COLUMNS = 10
-# Trees are regrown to this depth at most. Deeper nodes get the bound.
-DEEPEST = 6
-_CELLS_WORTH_THREADS = 20_000
-# Each depth down to 3 has an equal chance of a finding, and each further one a smaller chance.
-_HANDICAP = 0.15
-_TREES_IN_TASK = 12
-_HITS_TO_SETTLE = 8
 
 
-def search_verdicts(
-    tree: Tree,
-    column: Callable[[int], NDArray[Any]],
-    rows: Rows,
-    sums: Sums,
-    parent: Places,
-    options: Options,
-    obstacle: str | None = None,
-) -> tuple[Verdicts, Adjustment]:
-    """`column` gives a predictor's values for `rows`. An `obstacle` says why not to resample."""
-    if len(parent) == 1:
-        nothing = np.full(1, np.nan)
-        verdicts = Verdicts(nothing, nothing, np.zeros(1), sums["actual"] / sums["base"])
-        return verdicts, Adjustment("bound", "The tree has no split, so nothing was tested.")
-    against_rest = contrast(rows.outcome, sums, np.zeros_like(parent))
-    against_sibling = contrast(rows.outcome, sums, parent, "parent")
-    strengths = np.array([against_rest.strength, against_sibling.strength])
-    least = int(max(min(tree.control.minbucket, sums["n"].min()), 1))
-    choices = Choices.of(tree, column, parent, sums["n"], least)
-    p_values = np.array([choices.node_p_values(strengths[0]), choices.split_p_values(strengths[1])])
-    floor = np.zeros(len(parent))
+@dataclass(frozen=True)
+class Adjustment:
+    """How `p_adjusted` was made, with a sentence for the report.
 
-    if obstacle is None and rows.count * (len(tree.predictors) + _OUTCOME_COLUMNS) > MOST_CELLS:
-        obstacle = "the data is large"
-    if obstacle is None and options.most_trees > MOST_SIMULATIONS:
-        obstacle = "alpha is too small for resampling to resolve"
-    if obstacle:
-        adjustment = Adjustment(
-            "bound",
-            "Adjusted p-values allow for the search by a Bonferroni bound over every rule that "
-            f"the tree could have chosen. No trees were regrown, because {obstacle}.",
-        )
-    else:
-        columns = [column(variable) for variable in range(len(tree.predictors))]
-        depth = min(tree.control.maxdepth, DEEPEST)
-        reference = Reference(tree, columns, rows, depth, least)
-        most = options.most_trees
-        is_shallow = choices.depth <= depth
-        floor[is_shallow] = 1 / (most + 1)
-        # Where even the bound is below the floor, resampling could only confirm it.
-        is_open = is_shallow & (p_values > floor)
-        is_open[1, choices.depth == 1] = False
-        families, places = np.nonzero(is_open)
-        has_finding = bool((p_values[0, ~is_open[0]] <= options.alpha).any())
-        p_values[is_open], count = _simulate(
-            reference, strengths[is_open], families, choices.depth[places], has_finding, options
-        )
-        adjustment = _describe(reference, count, most, bool(is_shallow.all()))
-
-    p_adjusted, p_split = np.maximum(p_values, floor)
-    # Chance in the resampling must not put an adjusted p-value below the classic one.
-    p_classic = classic_test(rows.outcome, sums, against_rest, options.correct)[1]
-    p_adjusted = np.maximum(p_adjusted, p_classic)
-    p_split = np.where(choices.depth == 1, p_adjusted, p_split)
-    # No split holds up in a tree where no node does, so the two columns share one error rate.
-    p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
-    corrected = _corrected(against_rest.estimate, strengths[1], choices)
-    return Verdicts(p_adjusted, p_split, floor, corrected), adjustment
-
-
-def _simulate(
-    reference: Reference,
-    strengths: Floats,
-    families: Places,
-    depths: Places,
-    has_finding: bool,
-    options: Options,
-) -> tuple[Floats, int]:
-    """The share of regrown trees with a node as strong as each of these, and the number grown.
-
-    Resampling stops early only once every one of them is plainly not significant, which cannot
-    add a finding. The rounds and their seeds are fixed, so threads change nothing.
+    "simulation" and "bound" allow for the search. "plain" is `Options.adjust`, which is enough
+    for a holdout and for segments that were stated beforehand.
     """
-    strongest = np.empty((0, 2, reference.depth + 1))
-    hits, most = np.zeros(len(strengths)), options.most_trees
-    handicap = _HANDICAP * np.maximum(np.arange(reference.depth + 1) - 3, 0)
-    is_large = reference.grower.design.bins.size > _CELLS_WORTH_THREADS
-    with progress("Regrowing trees on noise", most) as advance:
 
-        def task(first: int) -> Floats:
-            count = min(_TREES_IN_TASK, most - first)
-            answer = reference.strongest([options.seed % 2**32, 1, first], count)
-            advance(count)
-            return answer
-
-        while (done := len(strongest)) < most:
-            enough = min(_HITS_TO_SETTLE + 1.3 * options.alpha * done, options.alpha * (most + 1))
-            is_settled = hits >= enough
-            # Where no node is significant, no split can be.
-            if is_settled.all() or (not has_finding and is_settled[families == 0].all()):
-                break
-            stop = min(done + 2 * _TREES_IN_TASK * (1 + done // (8 * _TREES_IN_TASK)), most)
-            firsts = range(done, stop, _TREES_IN_TASK)
-            answers = map_in_threads(task, firsts, is_worth_it=is_large)
-            strongest = np.concatenate([strongest, *answers])
-            # Noise piles up with depth, so a node is measured from what is usual at its own.
-            usual = strongest.mean(axis=0) + handicap
-            best = (strongest - usual)[:, :, 1:].max(axis=2)
-            observed = strengths - usual[families, depths]
-            hits = (best[:, families] >= observed - 1e-9).sum(axis=0)
-    return (hits + 1) / (len(strongest) + 1), len(strongest)
+    method: Literal["simulation", "bound", "plain"]
+    description: str
+    simulations: int = 0
 
 
-def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> Adjustment:
-    text = (
-        "Adjusted p-values allow for the search: each node is compared with the strongest node "
-        f"of up to {most:,} trees regrown on {reference.description}. "
-    )
-    if count == 0:
-        text += "None was needed: a Bonferroni bound over all rules settled every verdict. "
-    elif count < most:
-        text += f"Every verdict was settled after {count:,}. "
-    if not is_shallow:
-        text += f"Nodes deeper than {DEEPEST} have a Bonferroni bound over all rules instead."
-    return Adjustment("simulation", text.strip(), count)
+@dataclass(frozen=True)
+class Verdicts:
+    """Each node's adjusted p-values, the least that they can be, and its corrected estimate."""
 
+    p_adjusted: Floats
+    p_split: Floats
+    p_floor: Floats
+    corrected: Floats
+    adjustment: Adjustment
 
-def _corrected(estimate: Floats, strength: Floats, choices: Choices) -> Floats:
-    """Draw each node back towards its parent, all the way if noise could have made its split."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        trust = np.maximum(1 - (choices.noise() / np.nan_to_num(strength) ** 2) ** 1.5, 0)
-    corrected = estimate.copy()
-    for place in range(1, len(estimate)):
-        above = corrected[choices.parent[place]]
-        corrected[place] = above + np.nan_to_num(trust[place]) * (estimate[place] - above)
-    return corrected
+    def take(self, places: Places) -> "Verdicts":
+        arrays = {k: v[places] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]

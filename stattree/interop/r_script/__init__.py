@@ -35,7 +35,6 @@ if (!all(comparison$agrees)) {
 cat("R agrees with stattree on all", nrow(comparison), "figures.\\n")"""
 _NO_TREE = "# R cannot grow these segments from these rows, so only their rules are checked."
 _TRIPS_RPART = re.compile(r"[`\\\x00-\x1f]")
-_FAMILIES = {"gamma": "Gamma", "normal": "gaussian"}
 _FIGURES = ["n", "events", "estimate", "rest_estimate", "statistic", "p_classic"]
 
 
@@ -46,13 +45,14 @@ class Measure:
     parts: Mapping[str, Expression]
     kind: str
     family: str
+    """The name of R's family function."""
     base_power: int
     is_plain_binary: bool
     correct: bool
 
 
 @dataclass(frozen=True)
-class Study:
+class ScriptPlan:
     """All that the script repeats. `sources` are `data` and, if it is a table, `holdout`.
 
     `tree` is given where R can grow it again: on the whole table or, if `is_own_tree`, on the
@@ -70,7 +70,7 @@ class Study:
     seed: int = 1
 
 
-def r_script(study: Study) -> str:
+def r_script(study: ScriptPlan) -> str:
     steps = {
         "The data": [reading_code(name, source) for name, source in study.sources.items()],
         "The rows that are tested": _rows(study),
@@ -94,7 +94,7 @@ def _helpers(body: str) -> list[str]:
     return needed[::-1]
 
 
-def _rows(study: Study) -> Iterator[str]:
+def _rows(study: ScriptPlan) -> Iterator[str]:
     parts = {role: r_source(part) for role, part in study.measure.parts.items()}
     entries: dict[str, str] = {
         "value": f"as.numeric({parts['value']})",
@@ -140,8 +140,7 @@ def _segments(table: pd.DataFrame) -> Iterator[str]:
     )
     yield ")"
     yield "selects <- function(rule, table) rep_len(eval(rule, table) %in% TRUE, nrow(table))"
-    is_exact = table["test"].str.contains("exact")
-    yield _numbers("ours", table[["node", *_FIGURES]].assign(exact=is_exact.astype(int)))
+    yield _numbers("ours", table[["node", *_FIGURES]].assign(exact=table["exact"].astype(int)))
 
 
 def _numbers(name: str, table: pd.DataFrame) -> str:
@@ -153,13 +152,12 @@ def _numbers(name: str, table: pd.DataFrame) -> str:
     return f'{name} <- read.table(header = TRUE, colClasses = "numeric", text = "\n{lines}")'
 
 
-def _tests(study: Study) -> Iterator[str]:
+def _tests(study: ScriptPlan) -> Iterator[str]:
     measure = study.measure
     if measure.is_plain_binary:
         test = f"proportion_test(tested, inside, {str(bool(measure.correct)).upper()}, exact)"
     else:
-        family = _FAMILIES.get(measure.family, measure.family)
-        settings = f'{family}(), "{measure.kind}", {measure.base_power}'
+        settings = f'{measure.family}(), "{measure.kind}", {measure.base_power}'
         settings += f", weighted = {str('weights' in measure.parts).upper()}"
         test = f"robust_test(tested, inside, {settings}, exact = exact)"
     events = "tested$value[inside]" + " != 0" * (measure.kind == "amount")
@@ -189,7 +187,7 @@ def _formula(tree: Tree, aliases: Mapping[str, str]) -> str:
     return f"{r_source(renamed(parsed.response, aliases))} ~\n    " + " +\n    ".join(written)
 
 
-def _tree(study: Study, tree: Tree) -> Iterator[str]:
+def _tree(study: ScriptPlan, tree: Tree) -> Iterator[str]:
     parts, weights = study.measure.parts, tree.weights
     yield "library(rpart)"
     if "Surv(" in (tree.formula or ""):

@@ -1,0 +1,1 @@
+"""`stability`, `hidden_factors` and `rank_features`."""

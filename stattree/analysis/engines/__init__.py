@@ -1,1 +1,0 @@
-"""Node tables whose rows stay in DuckDB or Spark."""

@@ -1,1 +1,0 @@
-"""The parts of `hidden_factors`: the competitors of each split, and the report."""

@@ -1,1 +1,0 @@
-"""The node table: rows become sums, and sums become figures and tests."""

@@ -1,0 +1,173 @@
+"""A node against the rest of a larger group, from sums alone.
+
+The statistic is the likelihood ratio, since z is badly skewed in small nodes with rare events
+or long tails. Outside plain yes/no data it is divided by a dispersion, in the manner of Rao and
+Scott (1981): the larger of the sandwich estimate and a pooled one. The sandwich discounts a node that
+one large claim lifts, and the pooled estimate a node that is too small to show its own spread.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from stattree.analysis.outcomes.families import Family
+from stattree.analysis.outcomes.outcome import Outcome
+from stattree.analysis.outcomes.sums import PRODUCTS, ROW_SUMS, Places, Sums
+from stattree.stats import intervals
+from stattree.stats.intervals import Floats
+
+Whole = Literal["all", "parent"]
+# A sum that is this small a share of its terms is what rounding leaves of zero.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`z` is the signed root of the scaled likelihood ratio, and NaN where a side is empty.
+
+    `variance` is that of the difference, per unit of the family's variance function, and
+    `own_variance` the same for the node's estimate alone. `df` is for Student's t.
+    """
+
+    estimate: Floats
+    rest: Sums
+    rest_estimate: Floats
+    z: Floats
+    variance: Floats
+    own_variance: Floats
+    df: Floats
+
+    @property
+    def p_value(self) -> Floats:
+        return np.asarray(2 * special.stdtr(self.df, -np.abs(self.z)))
+
+    @property
+    @np.errstate(invalid="ignore")
+    def normal_score(self) -> Floats:
+        """|z| on a normal scale, by Wallace's (1959) formula. Unlike p, it cannot underflow."""
+        squared = np.minimum(self.z**2, 1e300)
+        return np.sqrt(np.where(np.isinf(self.df), squared, self.df * np.log1p(squared / self.df)))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -> Contrast:
+    """Compare each node with the other rows of the node at `whole`: the root, or its parent."""
+    rest = {key: _less(sums[key][whole], sums[key]) for key in ROW_SUMS if key in sums}
+    base, rest_base = sums["base"], np.where(rest["n"] > 0, rest["base"], np.nan)
+    mean, rest_mean = sums["actual"] / base, rest["actual"] / rest_base
+    pooled = sums["actual"][whole] / sums["base"][whole]
+    deviance = base * outcome.distribution.deviance(mean, pooled)
+    deviance += rest_base * outcome.distribution.deviance(rest_mean, pooled)
+    unit = 1 / base + 1 / rest_base
+    if outcome.is_plain_binary:
+        variance, own_variance, df = unit, 1 / base, np.full(len(base), np.inf)
+    else:
+        variance, own_variance, df = _variances(outcome, sums, rest, whole, name)
+    z = np.sign(_less(mean, rest_mean)) * np.sqrt(np.maximum(deviance, 0) * unit / variance)
+    if outcome.kind == "amount" and not outcome.distribution.is_signed:
+        z = np.clip(z, -_limit_of_few_claims(rest, sums), _limit_of_few_claims(sums, rest))
+    return Contrast(mean, rest, rest_mean, z, variance, own_variance, df)
+
+
+def classic_test(
+    outcome: Outcome, sums: Sums, against: Contrast, correct: bool
+) -> tuple[Floats, Floats]:
+    """The statistic and p-value that would hold for one segment chosen beforehand."""
+    if not outcome.is_plain_binary:
+        return against.z, against.p_value
+    rest = against.rest
+    return intervals.two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)
+
+
+def _limit_of_few_claims(high: Sums, low: Sums) -> Floats:
+    """The largest z that a small side can earn when a few large amounts make up its total.
+
+    However large they are, k amounts all land in it by chance with probability share^k.
+    """
+    claims, share = high["actual"] ** 2 / high["yy"], high["base"] / (high["base"] + low["base"])
+    limit = -special.ndtri_exp(claims * np.log(share) - np.log(2))
+    return np.where((share <= 0.5) & (claims <= high["n"] / 2), limit, np.inf)
+
+
+def _less(total: Floats, part: Floats) -> Floats:
+    left = total - part
+    return np.where(np.abs(left) <= _ROUNDING * np.abs(total), 0.0, left)
+
+
+@dataclass(frozen=True)
+class _Side:
+    """One side of a comparison. `scale` standardises its residuals: 0 if they cannot vary."""
+
+    sums: Sums
+    mean: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, family: Family, sums: Sums) -> "_Side":
+        mean = np.where(sums["n"] > 0, sums["actual"] / sums["base"], 0.0)
+        variance = family.variance(mean)
+        return cls(sums, mean, np.where(variance > _ROUNDING**2, variance**-0.5, 0.0))
+
+    def squares(self, yy: Floats, ye: Floats, ee: Floats) -> Floats:
+        """The sum of squared standardised residuals."""
+        return np.maximum(_less(yy + self.mean**2 * ee, 2 * self.mean * ye), 0) * self.scale**2
+
+
+def _variances(
+    outcome: Outcome, sums: Sums, rest: Sums, whole: Places, name: Whole
+) -> tuple[Floats, Floats, Floats]:
+    node, other = _Side.of(outcome.distribution, sums), _Side.of(outcome.distribution, rest)
+    inverse, rest_inverse = 1 / sums["base"], 1 / rest["base"]
+    own, others = (
+        side.squares(side.sums["yy"], side.sums["ye"], side.sums["ee"]) for side in (node, other)
+    )
+    rows = sums["n"][whole]
+    spread = sums["spread"] * (node.scale > 0) + rest["spread"] * (other.scale > 0)
+    dispersion = (own + others) / spread * rows / (rows - 2)
+    df = rows - 2
+    if outcome.kind != "amount":
+        # Counts have a variance of their own to fall back on.
+        least = 1.0 if outcome.kind == "frequency" else 0.0
+        dispersion = np.where((df > 0) & (dispersion > 0), np.maximum(dispersion, least), 1.0)
+        df = np.where(df > 0, df, np.inf)
+    independent = sums["spread"] * inverse**2 + rest["spread"] * rest_inverse**2
+    own_pooled = dispersion * sums["spread"] * inverse**2
+    pooled, shared = dispersion * independent, np.zeros(len(rows))
+    sizes, rest_sizes = sums["ee"], rest["ee"]
+
+    if outcome.cluster:
+        mine = {key: sums[f"own_{key}"] for key in ("yy", "ye", "ee")}
+        mine["ey"] = mine["ye"]
+        across = {key: sums[f"{name}_{key}"] - mine[key] for key in PRODUCTS}
+        theirs = [
+            _less(mine[key][whole], mine[key] + across[key] + across[key[::-1]])
+            for key in ("yy", "ye", "ee")
+        ]
+        by_row = own + others
+        own, others = node.squares(mine["yy"], mine["ye"], mine["ee"]), other.squares(*theirs)
+        shared = across["yy"] - other.mean * across["ye"] - node.mean * across["ey"]
+        shared = (shared + node.mean * other.mean * across["ee"]) * node.scale * other.scale
+        # The pooled variance adds one covariance for every pair of rows that share a cluster.
+        pairs, rest_pairs = _less(mine["ee"], sums["ee"]), _less(theirs[2], rest["ee"])
+        all_pairs = _less(mine["ee"][whole], sums["ee"][whole])
+        covariance = np.maximum(own + others + 2 * shared - by_row, 0) / all_pairs
+        covariance = np.where(all_pairs > 0, covariance, 0.0)
+        own_pooled = own_pooled + covariance * pairs * inverse**2
+        pooled += covariance * (
+            pairs * inverse**2
+            + rest_pairs * rest_inverse**2
+            - 2 * across["ee"] * inverse * rest_inverse
+        )
+        sizes, rest_sizes, clusters = mine["ee"], theirs[2], sums["clusters"][whole]
+        df = np.where(clusters > 2, clusters - 2, np.nan)
+
+    sandwich = own * inverse**2 + others * rest_inverse**2 - 2 * shared * inverse * rest_inverse
+    variance = np.maximum(sandwich, pooled)
+    # A side with few rows or clusters may hold one from the far tail. As in Satterthwaite's
+    # rule, they limit the degrees of freedom of whatever variance is not known beforehand.
+    units = 1 / np.maximum(sizes * inverse**2, rest_sizes * rest_inverse**2)
+    unknown = 1.0 if outcome.kind == "amount" else np.maximum(1 - independent / variance, 0)
+    df = np.minimum(df, units / unknown**2)
+    return variance, np.maximum(own * inverse**2, own_pooled), df

@@ -1,1 +1,0 @@
-"""The parts of `stability`: regrowing trees on resamples, and the report."""

@@ -1,0 +1,177 @@
+"""Verdicts for an rpart tree on the rows that grew it, by Westfall and Young's (1993) max-T."""
+
+import numpy as np
+
+from stattree.analysis.outcomes.contrast import classic_test, contrast
+from stattree.analysis.outcomes.sums import Places, Sums, parent_places
+from stattree.analysis.search.bound import Choices
+from stattree.analysis.search.reference import Reference
+from stattree.analysis.search.verdicts import Adjustment, Verdicts
+from stattree.analysis.sources.sample import Sample
+from stattree.analysis.study.options import MOST_SIMULATIONS, Options
+from stattree.cart.threads import map_in_threads
+from stattree.data.formulas.syntax import columns_of
+from stattree.messages import say, sentences
+from stattree.progress import progress
+from stattree.stats.intervals import Floats
+from stattree.tree.model import Tree
+
+# Past this many rows times columns, the bound takes the place of resampling. Drawing and summing
+# an outcome costs about as much as searching ten predictors.
+MOST_CELLS = 1_200_000
+_OUTCOME_COLUMNS = 10
+# Trees are regrown to this depth at most. Deeper nodes get the bound.
+DEEPEST = 6
+_CELLS_WORTH_THREADS = 20_000
+# Each depth down to 3 has an equal chance of a finding, and each further one a smaller chance.
+_HANDICAP = 0.15
+_TREES_IN_TASK = 12
+_HITS_TO_SETTLE = 8
+
+
+def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) -> Verdicts:
+    """`sums` are of all the rows, and `sample` holds those that trees can be regrown on."""
+    rows, parent = sample.rows, parent_places([node.number for node in tree.nodes])
+    if len(parent) == 1:
+        nothing = np.full(1, np.nan)
+        adjustment = Adjustment("bound", say("The tree has no split, so nothing was tested."))
+        return Verdicts(nothing, nothing, np.zeros(1), sums["actual"] / sums["base"], adjustment)
+    against_rest = contrast(rows.outcome, sums, np.zeros_like(parent))
+    against_sibling = contrast(rows.outcome, sums, parent, "parent")
+    strengths = np.array([against_rest.normal_score, against_sibling.normal_score])
+    least = int(max(min(tree.control.minbucket, sums["n"].min()), 1))
+    choices = Choices.of(tree, sample, parent, sums["n"], least)
+    p_values = np.array([choices.node_p_values(strengths[0]), choices.split_p_values(strengths[1])])
+    floor = np.zeros(len(parent))
+
+    if obstacle := _obstacle(tree, sample, options):
+        text = say(
+            "Adjusted p-values allow for the search by a Bonferroni bound over every rule that "
+            "the tree could have chosen. No trees were regrown, because {reason}.",
+            reason=obstacle,
+        )
+        adjustment = Adjustment("bound", text)
+    else:
+        columns = list(map(sample.column, tree.predictors))
+        depth = min(tree.control.maxdepth, DEEPEST)
+        reference = Reference(tree, columns, rows, depth, least)
+        most = options.most_trees
+        is_shallow = choices.depth <= depth
+        floor[is_shallow] = 1 / (most + 1)
+        # Where even the bound is below the floor, resampling could only confirm it.
+        is_open = is_shallow & (p_values > floor)
+        is_open[1, choices.depth == 1] = False
+        families, places = np.nonzero(is_open)
+        has_finding = bool((p_values[0, ~is_open[0]] <= options.alpha).any())
+        p_values[is_open], count = _simulate(
+            reference, strengths[is_open], families, choices.depth[places], has_finding, options
+        )
+        adjustment = _describe(reference, count, most, bool(is_shallow.all()))
+
+    p_adjusted, p_split = np.maximum(p_values, floor)
+    # Chance in the resampling must not put an adjusted p-value below the classic one.
+    p_classic = classic_test(rows.outcome, sums, against_rest, options.correct)[1]
+    p_adjusted = np.maximum(p_adjusted, p_classic)
+    p_split = np.where(choices.depth == 1, p_adjusted, p_split)
+    # No split holds up in a tree where no node does, so the two columns share one error rate.
+    p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
+    corrected = _corrected(against_rest.estimate, strengths[1], choices)
+    return Verdicts(p_adjusted, p_split, floor, corrected, adjustment)
+
+
+def _obstacle(tree: Tree, sample: Sample, options: Options) -> str | None:
+    """Why the search that grew a tree cannot be run again on these rows, if it cannot."""
+    rows, present = sample.rows, set(map(str, sample.data.columns))
+    for predictor in tree.predictors:
+        if not present.issuperset(columns_of(predictor.expression)):
+            return say("the data lacks the predictor {name!r}", name=predictor.name)
+    if tree.method == "anova" and rows.outcome.kind != "binary":
+        # A tree of log amounts finds stronger nodes than one of the amounts themselves would.
+        base = rows.or_ones(rows.base)
+        scales = (rows.value, rows.value / base, rows.value - base)
+        means = [np.average(y, weights=w) for y in scales for w in (None, rows.weighted(base))]
+        if not np.isclose(tree.nodes[0].value, means, rtol=0.2, atol=0).any():
+            return say("the tree was grown on another outcome or scale")
+    if sample.share < 1 or rows.count * (len(tree.predictors) + _OUTCOME_COLUMNS) > MOST_CELLS:
+        return say("the data is large")
+    if options.most_trees > MOST_SIMULATIONS:
+        return say("alpha is too small for resampling to resolve")
+    return None
+
+
+def _simulate(
+    reference: Reference,
+    strengths: Floats,
+    families: Places,
+    depths: Places,
+    has_finding: bool,
+    options: Options,
+) -> tuple[Floats, int]:
+    """The share of regrown trees with a node as strong as each of these, and the number grown.
+
+    Resampling stops early only once every one of them is plainly not significant, which cannot
+    add a finding. The rounds and their seeds are fixed, so threads change nothing.
+    """
+    strongest = np.empty((0, 2, reference.depth + 1))
+    hits, most = np.zeros(len(strengths)), options.most_trees
+    handicap = _HANDICAP * np.maximum(np.arange(reference.depth + 1) - 3, 0)
+    is_large = reference.grower.design.bins.size > _CELLS_WORTH_THREADS
+    with progress("Regrowing trees on noise", most) as advance:
+
+        def task(first: int) -> Floats:
+            count = min(_TREES_IN_TASK, most - first)
+            answer = reference.strongest([options.seed % 2**32, 1, first], count)
+            advance(count)
+            return answer
+
+        while (done := len(strongest)) < most:
+            enough = min(_HITS_TO_SETTLE + 1.3 * options.alpha * done, options.alpha * (most + 1))
+            is_settled = hits >= enough
+            # Where no node is significant, no split can be.
+            if is_settled.all() or (not has_finding and is_settled[families == 0].all()):
+                break
+            stop = min(done + 2 * _TREES_IN_TASK * (1 + done // (8 * _TREES_IN_TASK)), most)
+            firsts = range(done, stop, _TREES_IN_TASK)
+            answers = map_in_threads(task, firsts, is_worth_it=is_large)
+            strongest = np.concatenate([strongest, *answers])
+            # Noise piles up with depth, so a node is measured from what is usual at its own.
+            usual = strongest.mean(axis=0) + handicap
+            best = (strongest - usual)[:, :, 1:].max(axis=2)
+            observed = strengths - usual[families, depths]
+            hits = (best[:, families] >= observed - 1e-9).sum(axis=0)
+    return (hits + 1) / (len(strongest) + 1), len(strongest)
+
+
+def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> Adjustment:
+    text = say(
+        "Adjusted p-values allow for the search: each node is compared with the strongest node "
+        "of up to {most:,} trees regrown on {noise}.",
+        most=most,
+        noise=reference.description,
+    )
+    parts = [text]
+    if count == 0:
+        parts.append(
+            say("None was needed: a Bonferroni bound over all rules settled every verdict.")
+        )
+    elif count < most:
+        parts.append(say("Every verdict was settled after {count:,}.", count=count))
+    if not is_shallow:
+        parts.append(
+            say(
+                "Nodes deeper than {depth} have a Bonferroni bound over all rules instead.",
+                depth=DEEPEST,
+            )
+        )
+    return Adjustment("simulation", sentences(parts), count)
+
+
+def _corrected(estimate: Floats, strength: Floats, choices: Choices) -> Floats:
+    """Draw each node back towards its parent, all the way if noise could have made its split."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        trust = np.maximum(1 - (choices.noise() / np.nan_to_num(strength) ** 2) ** 1.5, 0)
+    corrected = estimate.copy()
+    for place in range(1, len(estimate)):
+        above = corrected[choices.parent[place]]
+        corrected[place] = above + np.nan_to_num(trust[place]) * (estimate[place] - above)
+    return corrected

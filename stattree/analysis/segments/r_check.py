@@ -1,0 +1,84 @@
+"""A result's R script, and running it."""
+
+from typing import Any
+
+import numpy as np
+
+from stattree.analysis.outcomes.outcome import ROLES
+from stattree.analysis.outcomes.reading import NO_PREDICTOR
+from stattree.analysis.segments.facts import SegmentFacts
+from stattree.analysis.segments.verification import Verification
+from stattree.analysis.sources.memory import reconcile
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.formula import parse_formula
+from stattree.data.formulas.syntax import Column, columns_of
+from stattree.errors import DataError, StattreeError
+from stattree.interop.r_script import Measure, ScriptPlan, r_script
+from stattree.interop.r_script.reading import Source
+from stattree.interop.r_script.session import run_script
+from stattree.messages import say
+
+
+def why_no_script(result: SegmentFacts) -> str | None:
+    """Why R cannot find the rows that were tested, if it cannot."""
+    if any(rows.reading.layout.format == "warehouse" for rows in result.tables.values()):
+        return say("the rows are in a database")
+    outcome = result.outcome
+    if result.holdout.share and outcome.trials and not outcome.cluster:
+        return say("R cannot repeat a random holdout of the trials within grouped rows")
+    return None
+
+
+def script_of(result: SegmentFacts) -> str:
+    if reason := why_no_script(result):
+        raise StattreeError(f"There is no R script, because {reason}.")
+    outcome, tree, holdout = result.outcome, result.tree, result.holdout
+    parts = {role: part for role in ("value", *ROLES) if (part := getattr(outcome, role))}
+    predictors = tree.predictors if tree else ()
+    levels = {p.expression.name: p.levels for p in predictors if isinstance(p.expression, Column)}
+    if tree and isinstance(outcome.response, Column):
+        is_own = set(outcome.classes) <= set(tree.classes)
+        levels[outcome.response.name] = tree.classes if is_own else outcome.classes
+    private = columns_of(outcome.cluster) if outcome.cluster else ()
+    sources = {
+        name: Source(account.reading, account.rows_read, account.types, levels, private)
+        for name, account in result.tables.items()
+    }
+    has_blank_rows = NO_PREDICTOR in result.reconciliation.left_out
+    kinds = (outcome.kind, outcome.distribution.r_name, outcome.base_power, outcome.is_plain_binary)
+    plan = ScriptPlan(
+        sources,
+        Measure(parts, *kinds, result.options.correct),
+        result.table,
+        tree if _can_regrow(result) else None,
+        is_own_tree=result.source == "segment",
+        needs_one_of=tuple(p.expression for p in predictors) if has_blank_rows else (),
+        holdout_share=holdout.share,
+        seed=result.options.seed,
+    )
+    return r_script(plan)
+
+
+def _can_regrow(result: SegmentFacts) -> bool:
+    """Whether rpart grew the tree on these very rows, from columns that the script reads."""
+    tree = result.tree
+    if result.source == "segment":
+        return True
+    if tree is None or tree.formula is None or tree.inputs:
+        return False
+    needed = {*parse_formula(tree.formula).columns, *filter(None, [tree.weights])}
+    counted = result.table["train_n" if result.holdout else "n"]
+    is_same = np.array_equal(counted, [node.n for node in tree.nodes])
+    return is_same and needed <= result.reconciliation.types.keys()
+
+
+def verify(result: SegmentFacts, data: Any, holdout: Any = None) -> Verification:
+    script, tables = script_of(result), {}
+    for name, account in result.tables.items():
+        if (given := data if name == "data" else holdout) is None:
+            raise StattreeError(f"Give the table that was used as the {name}.")
+        tables[name] = result.tree.read(given) if result.tree else as_frame(given)
+        if reconcile(tables[name], account.types, {}).data_hash != account.data_hash:
+            raise DataError(f"This is not the {name} table that the result came from.")
+    answer = run_script(script, tables, result.reconciliation.types)
+    return Verification(answer.comparison, answer.r_version, answer.rpart_version)

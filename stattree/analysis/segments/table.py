@@ -1,0 +1,148 @@
+"""Whole node tables: figures from sums, joined to verdicts."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stattree.analysis.outcomes.contrast import Whole, classic_test, contrast
+from stattree.analysis.outcomes.families import BINOMIAL
+from stattree.analysis.outcomes.outcome import Outcome
+from stattree.analysis.outcomes.sums import Places, Sums
+from stattree.analysis.search.verdicts import Adjustment, Verdicts
+from stattree.analysis.segments.estimates import (
+    as_counts,
+    cumulative_gains,
+    describe,
+    parents_of,
+)
+from stattree.analysis.study.options import Options
+from stattree.messages import say
+from stattree.stats.fisher import TwoByTwo
+from stattree.stats.intervals import Floats
+from stattree.stats.multiplicity import p_adjust
+
+# With fewer expected events than this on either side, the test is exact.
+FEW_EVENTS = 10
+
+
+def node_table(
+    outcome: Outcome, labels: pd.DataFrame, sums: Sums, verdicts: Verdicts, options: Options
+) -> pd.DataFrame:
+    """The table of a tree whose verdicts allow for its search."""
+    columns = describe(outcome, sums, options.conf_level, options.correct)
+    columns |= cumulative_gains(labels, sums, columns["estimate"])
+    return _assemble(labels, columns, verdicts, options.alpha)
+
+
+def plain_adjustment(options: Options) -> Adjustment:
+    names = {"holm": say("Holm's method"), "none": say("no method")}
+    text = say(
+        "The segments were chosen without these rows, so p-values are adjusted only for their "
+        "number, by {method}.",
+        method=names.get(options.adjust, say("the {name} method", name=options.adjust)),
+    )
+    return Adjustment("plain", text)
+
+
+def fixed_table(
+    outcome: Outcome, labels: pd.DataFrame, sums: Sums, options: Options
+) -> pd.DataFrame:
+    """The table of segments that were chosen without these rows, so that plain tests hold."""
+    columns = describe(outcome, sums, options.conf_level, options.correct)
+    root = np.zeros(len(labels), np.int64)
+    p_value, is_exact = _fixed_p_values(outcome, sums, root, "all", options.correct)
+    exact = say("Fisher's exact test") if outcome.is_plain_binary else say("exact Poisson test")
+    names = pd.array([exact if each else columns["test"] for each in is_exact], dtype="str")
+    columns |= {"p_classic": p_value, "test": names, "exact": is_exact}
+
+    parent = parents_of(labels)
+    p_split = _fixed_p_values(outcome, sums, parent, "parent", options.correct)[0]
+    # Two children that hold all of their parent's rows make one comparison.
+    is_pair = (np.bincount(parent[1:], minlength=len(parent)) == 2) & (
+        np.bincount(parent[1:], sums["n"][1:], len(parent)) == sums["n"]
+    )
+    comparison = np.where(is_pair[parent], -parent - 1, np.arange(len(parent)))
+    comparison[0] = 0
+    _, first, which = np.unique(comparison, return_index=True, return_inverse=True)
+    verdicts = Verdicts(
+        p_adjusted=p_adjust(p_value, options.adjust),
+        p_split=p_adjust(p_split[first], options.adjust)[which],
+        p_floor=np.zeros(len(labels)),
+        corrected=columns["estimate"],
+        adjustment=plain_adjustment(options),
+    )
+    return _assemble(labels, columns, verdicts, options.alpha)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def beside_training(table: pd.DataFrame, sums: Sums, training: Sums) -> pd.DataFrame:
+    """Add the training figures, and rank the leaves by them, as a user of the tree would."""
+    estimate = training["actual"] / training["base"]
+    return table.assign(
+        **cumulative_gains(table, sums, estimate),
+        train_n=as_counts(training["n"]),
+        train_events=as_counts(training["events"]),
+        train_estimate=estimate,
+    )
+
+
+def _assemble(
+    labels: pd.DataFrame, columns: dict[str, Any], verdicts: Verdicts, alpha: float
+) -> pd.DataFrame:
+    significant = verdicts.p_adjusted <= alpha
+    direction = np.where(columns["difference"] > 0, "higher", "lower")
+    otherwise = np.where(np.isnan(verdicts.p_adjusted), "untested", "not significant")
+    tests = {name: columns.pop(name) for name in ("test", "exact", "statistic", "p_classic")}
+    first: dict[str, Any] = {name: labels[name].array for name in labels.columns}
+    return pd.DataFrame(
+        {
+            **first,
+            **columns,
+            "estimate_corrected": verdicts.corrected,
+            **tests,
+            "p_adjusted": verdicts.p_adjusted,
+            "p_split": verdicts.p_split,
+            "p_floor": verdicts.p_floor,
+            "significant": significant,
+            "verdict": np.where(significant, direction, otherwise),
+        }
+    )
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _fixed_p_values(
+    outcome: Outcome, sums: Sums, whole: Places, name: Whole, correct: bool
+) -> tuple[Floats, Any]:
+    """Each node's p-value against the rest of `whole`, and whether an exact test gave it."""
+    against = contrast(outcome, sums, whole, name)
+    rest, p_value = against.rest, classic_test(outcome, sums, against, correct)[1]
+    total = sums["actual"][whole]
+    share = sums["base"] / sums["base"][whole]
+    is_tested = (sums["n"] > 0) & (rest["n"] > 0)
+    is_exact = np.zeros(len(whole), bool)
+    if outcome.is_plain_binary:
+        rarer = np.minimum(total, sums["n"][whole] - total)
+        is_exact = is_tested & (rarer * np.minimum(share, 1 - share) < FEW_EVENTS)
+        for place in np.flatnonzero(is_exact):
+            cells = [(s["actual"][place], (s["n"] - s["actual"])[place]) for s in (sums, rest)]
+            p_value[place] = TwoByTwo(np.rint(cells).astype(np.int64)).p_value(1, "two.sided")
+    elif outcome.kind != "amount":
+        # Given the total, a node's count is binomial. That ignores overdispersion, so the
+        # larger p-value stands. Weighted events count as the plain ones that would be as precise.
+        count, others = sums["actual"], rest["actual"]
+        if outcome.distribution is BINOMIAL:
+            is_common = total > sums["base"][whole] / 2
+            count = np.where(is_common, sums["base"] - count, count)
+            others = np.where(is_common, rest["base"] - others, others)
+        if outcome.weights:
+            scale = against.variance / (1 / sums["base"] + 1 / rest["base"])
+            count, others = count / scale, others / scale
+        fewer = np.where(others > 0, special.betainc(others, count + 1, 1 - share), 1.0)
+        more = np.where(count > 0, special.betainc(count, others + 1, share), 1.0)
+        exact = np.minimum(2 * np.minimum(fewer, more), 1)
+        is_few = (count + others) * np.minimum(share, 1 - share) < FEW_EVENTS
+        is_exact = is_tested & is_few & (exact >= p_value)
+        p_value = np.where(is_exact, exact, p_value)
+    return p_value, is_exact

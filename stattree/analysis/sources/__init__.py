@@ -1,0 +1,1 @@
+"""Where rows are kept, behind one interface: in memory, in DuckDB or in Spark."""

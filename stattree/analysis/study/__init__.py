@@ -1,0 +1,1 @@
+"""A call, read once: its outcome, predictors, rows and options."""

@@ -1,0 +1,152 @@
+"""The one intake: from a call's arguments to an outcome, predictors and rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from stattree.analysis.outcomes.outcome import ROLES, Outcome
+from stattree.analysis.outcomes.reading import require_variation
+from stattree.analysis.outcomes.recognition import Target, for_holdout
+from stattree.analysis.sources.opening import open_data
+from stattree.analysis.sources.source import DataTable, RowSource, Scope
+from stattree.analysis.study.fitted_trees import inherit_weights, required_variables, tree_target
+from stattree.analysis.study.options import Options
+from stattree.analysis.study.screening import candidates, choose_predictors
+from stattree.data.files.read import as_frame
+from stattree.data.formulas.formula import Formula
+from stattree.data.formulas.syntax import Expression, columns_of
+from stattree.errors import DataError, StattreeError
+from stattree.messages import say
+from stattree.tree.model import Tree
+
+Question = Formula | Tree | Sequence[Expression]
+"""Predictors and a response; a fitted tree; or variables alone, with a `response` keyword."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`training` are the rows that choose segments, and `holdout` any that only test them."""
+
+    outcome: Outcome
+    options: Options
+    variables: tuple[Expression, ...]
+    training: RowSource
+    holdout: RowSource | None = None
+    holdout_share: float | None = None
+    tree: Tree | None = None
+    """The tree that was given, in the data's column names."""
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    """Why a column is no part of `.`."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns in use."""
+        names = (name for variable in self.variables for name in columns_of(variable))
+        present = self.training.scope.columns
+        return [n for n in dict.fromkeys((*self.outcome.columns, *names)) if n in present]
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes, with those on predictors that were left out and on moving rows."""
+        left_out = [
+            say("{name} was left out of the predictors: {reason}.", name=name, reason=reason)
+            for name, reason in self.excluded.items()
+            if name not in self.outcome.role_columns
+        ]
+        moves = [
+            note for source in (self.training, self.holdout) if source for note in source.notes
+        ]
+        return list(dict.fromkeys((*left_out, *self.notes, *moves)))
+
+
+@contextmanager
+def open_study(
+    question: Question, data: Any, keywords: Mapping[str, Any], *, searches: bool = True
+) -> Iterator[Study]:
+    """`keywords` holds any of the roles and options, `response`, `event`, `outcome`, `holdout`.
+
+    A study that `searches` has its predictors screened. A database is open until the block ends.
+    """
+    options = Options(**{f.name: keywords[f.name] for f in fields(Options) if f.name in keywords})
+    read = question.read if isinstance(question, Tree) else as_frame
+    with open_data(data, keywords.get("holdout"), read) as (table, holdout):
+        yield _read(question, table, holdout, keywords, options, searches)
+
+
+def _read(
+    question: Question,
+    table: DataTable,
+    holdout: DataTable | float | None,
+    keywords: Mapping[str, Any],
+    options: Options,
+    searches: bool,
+) -> Study:
+    table, roles = table.with_roles({role: keywords.get(role) for role in (*ROLES, "response")})
+    response, frame = roles.pop("response", None), table.frame
+    tree = question.for_data(frame) if isinstance(question, Tree) else None
+    asked = {"roles": roles, "kind": keywords.get("outcome"), "event": keywords.get("event")}
+    notes: tuple[str, ...] = ()
+    required: tuple[Expression, ...] = ()
+    if tree:
+        weights = tree.weights if tree.weights in frame and "weights" not in roles else None
+        inferred, evidence = table.recognise(Target(*tree_target(tree, response), **asked), weights)
+        outcome, notes = inherit_weights(inferred, tree, evidence)
+        if outcome != inferred:
+            table.check(outcome)
+        variables = tuple(predictor.expression for predictor in tree.predictors)
+        required = tuple(required_variables(tree, frame))
+    elif isinstance(question, Formula):
+        outcome = table.recognise(Target(question.response, question.offsets, **asked), None)[0]
+        variables = candidates(question, frame, outcome)
+    else:
+        if response is None:
+            raise StattreeError('Name the outcome, as in response="lapse".')
+        outcome, variables = table.recognise(Target(response, **asked), None)[0], tuple(question)
+
+    names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]
+    names += question.columns if isinstance(question, Formula) else []
+    present = set(map(str, frame.columns))
+    columns = tuple(name for name in dict.fromkeys(names) if name in present)
+    training, held = table.rows(Scope(outcome, columns, options.seed, required)), None
+    if isinstance(holdout, float):
+        if tree and not table.is_in_memory:
+            raise StattreeError(
+                "A share of the rows that grew a tree is no holdout. Pass other rows as the "
+                "holdout, or use segment, which sets them aside first."
+            )
+        training, held = training.split(holdout)
+    excluded: dict[str, str] = {}
+    if searches or table.is_in_memory:
+        require_variation(training.sample().rows)
+    if searches and isinstance(question, Formula):
+        variables, excluded = choose_predictors(question, training.sample(), variables)
+    if isinstance(holdout, DataTable):
+        with in_the_holdout():
+            held = _second_table(holdout, training.scope)
+    share = holdout if isinstance(holdout, float) else None
+    return Study(outcome, options, variables, training, held, share, tree, excluded, notes)
+
+
+def _second_table(table: DataTable, scope: Scope) -> RowSource:
+    present = set(map(str, table.frame.columns))
+    for column, role in scope.outcome.role_columns.items():
+        if column not in present:
+            raise DataError(
+                f"The data has no column {column!r}. With a second table, {role} must name a "
+                "column of both tables."
+            )
+    outcome = for_holdout(scope.outcome, table.check(scope.outcome))
+    return table.rows(
+        Scope(outcome, tuple(filter(present.__contains__, scope.columns)), scope.seed)
+    )
+
+
+@contextmanager
+def in_the_holdout() -> Iterator[None]:
+    """Say which table an error is about."""
+    try:
+        yield
+    except StattreeError as error:
+        raise type(error)(f"In the holdout: {error}") from None
