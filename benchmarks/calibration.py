@@ -20,7 +20,7 @@ import pandas as pd
 
 import stattree as st
 from benchmarks.calibration_settings import SETTINGS, Setting, predictors, yes_no
-from stattree.analysis.search import verdicts
+from stattree.analysis.search import max_t
 from stattree.data.formulas.expressions import select
 
 ALPHA = 0.05
@@ -114,7 +114,7 @@ class Study:
 
     def bound_run(self, run):
         """The verdict that large data gets, which is at its least safe on data this small."""
-        with mock.patch.object(verdicts, "MOST_CELLS", 0):
+        with mock.patch.object(max_t, "MOST_CELLS", 0):
             data, roles, _ = self.portfolio(run)
             found = {"bound": self.main(data, roles, run).table["significant"].any()}
             return found | {"bound_split": self.split_run(run)["noise_split"]}

@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 import duckdb
-from stattree.analysis.engines.sides import routing_columns
 
 import stattree as st
 from benchmarks.processes import run_python
-from stattree.analysis.sources.database.counting import count_nodes
+from stattree.analysis.sources.database.counting import count_rows, routing_kinds
+from stattree.analysis.sources.source import Scope
 from stattree.interop.database import open_tables
 
 FORMULA = "claims ~ ."
@@ -89,11 +89,12 @@ def main():
         print(f"report: {wall:.0f} s, {cpu:.0f} s of CPU, {peak / 1e9:.2f} GB at the peak")
 
         result = st.segment(FORMULA, folder, exposure="exposure")
+        scope = Scope(result.outcome, result.outcome.columns, 1)
         with open_tables(folder, None) as (table, _):
             for tree in (result.tree, result.grown):
-                query = plain_sum(table, [*routing_columns(tree), *result.outcome.columns])
+                query = plain_sum(table, [*routing_kinds(table, tree), *result.outcome.columns])
                 plain = cpu_seconds(lambda query=query: table.query(query))
-                scan = cpu_seconds(lambda tree=tree: count_nodes(table, tree, result.outcome))
+                scan = cpu_seconds(lambda tree=tree: count_rows(table, scope, tree))
                 print(
                     f"counting {len(tree.nodes)} nodes: {scan:.1f} s of CPU, "
                     f"{scan / plain:.2f} times a plain grouped sum ({plain:.1f} s)"

@@ -82,12 +82,12 @@ OUTCOME: Flags = {
     "event": _flag("LEVEL", "the class to count (default: 1, true or yes, else the rarer)"),
     "outcome": _flag("KIND", "binary, frequency or amount (default: as the values suggest)"),
     "exposure": _flag("COLUMN", "each row's time at risk"),
+    "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
     "cluster": _flag("COLUMN", "the policyholder, where one has several rows"),
     **WEIGHTS,
 }
 ROLES: Flags = {
     **OUTCOME,
-    "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
     "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
 }
 SAMPLING: Flags = {

@@ -1,7 +1,6 @@
 """A table that stays in DuckDB or Spark, and answers queries about itself."""
 
 import glob
-import json
 import os
 import tempfile
 import uuid
@@ -41,8 +40,6 @@ class Warehouse(ABC):
     label: str
     round_function: str
     hash_function: str
-    unpack: str
-    """SQL that gives a row for each text in a JSON list."""
 
     def __init__(self, table: Any, source: str = "", notes: Sequence[str] = ()) -> None:
         self.table, self.source, self.notes = table, source, tuple(notes)
@@ -51,10 +48,6 @@ class Warehouse(ABC):
     @abstractmethod
     def _run(self, query: str) -> Any:
         """The answer to a query, as an Arrow table."""
-
-    @abstractmethod
-    def shared_values(self, other: "Warehouse", name: str) -> int | None:
-        """How many values of a column the other table has too. None if they cannot be joined."""
 
     def query(self, query: str, names: Sequence[str] | None = None) -> pd.DataFrame:
         answer = self._run(query)
@@ -106,16 +99,6 @@ class Warehouse(ABC):
         hashed = f"CAST(1e6 * {self.uniform(list(map(self.column, names)), 0)} AS BIGINT)"
         return int(self.query(f"SELECT SUM({hashed}) FROM {self.view}").to_numpy().item())
 
-    def count_among(self, name: str, labels: Sequence[str]) -> int:
-        """How many of a column's values have one of these labels."""
-        text, column = self.text(self.engine.text(json.dumps(labels))), self.column(name)
-        value, label = f"CAST({column} AS STRING)", "label"
-        if self.empty[name].dtype.kind == "f":
-            value, label = column, "TRY_CAST(label AS DOUBLE)"
-        listed = f"SELECT {label} FROM (SELECT {self.unpack.format(text)} AS label) AS labels"
-        query = f"SELECT COUNT(DISTINCT {column}) FROM {self.view} WHERE {value} IN ({listed})"
-        return int(self.query(query).to_numpy().item())
-
     def uniform(self, columns: Sequence[str], seed: int) -> str:
         """A number in [0, 1) that depends only on the seed and a row's values in the columns."""
         hashed = self.hash_function
@@ -125,7 +108,6 @@ class Warehouse(ABC):
 
 class DuckDB(Warehouse):
     dialect, label, round_function, hash_function = "duckdb", "DuckDB", "FLOOR", "HASH"
-    unpack = "UNNEST(CAST(CAST({} AS JSON) AS VARCHAR[]))"
 
     def _run(self, query: str) -> Any:
         import duckdb
@@ -145,21 +127,9 @@ class DuckDB(Warehouse):
     def _whole_columns(self) -> set[str]:
         return {str(name) for name, kind in self.empty.dtypes.items() if kind.kind in "iub"}
 
-    def shared_values(self, other: Warehouse, name: str) -> int | None:
-        import duckdb
-
-        if not isinstance(other, DuckDB):
-            return None
-        mine, theirs = (side.table.project(side.column(name)) for side in (self, other))
-        try:
-            return len(mine.intersect(theirs).distinct())
-        except duckdb.Error:
-            return None
-
 
 class Spark(Warehouse):
     dialect, label, round_function, hash_function = "spark", "Spark", "RINT", "XXHASH64"
-    unpack = "EXPLODE(FROM_JSON({}, 'array<string>'))"
 
     def _run(self, query: str) -> Any:
         from py4j.protocol import Py4JError
@@ -182,12 +152,6 @@ class Spark(Warehouse):
             raise _unreadable(self.label, self.source, error) from error
         finally:
             session.catalog.dropTempView(self.view)
-
-    def shared_values(self, other: Warehouse, name: str) -> int | None:
-        if not isinstance(other, Spark):
-            return None
-        mine, theirs = (side.table.selectExpr(side.column(name)) for side in (self, other))
-        return int(mine.intersect(theirs).count())
 
     def uniform(self, columns: Sequence[str], seed: int) -> str:
         # Spark's hash skips NULL, so it alone cannot tell which column has the gap.

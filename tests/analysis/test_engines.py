@@ -9,8 +9,7 @@ import pytest
 
 import stattree as st
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.sources.database import sampling
-from stattree.analysis.sources.database import source as testing
+from stattree.analysis.sources.database import sampling, source
 from stattree.data.formulas.expressions import select
 from stattree.data.formulas.syntax import Column
 from stattree.interop.database import open_tables
@@ -87,6 +86,11 @@ def assert_same(result, expected):
         assert (mine.rows_read, mine.left_out) == (theirs.rows_read, theirs.left_out)
 
 
+@pytest.fixture(autouse=True)
+def tables_too_large_for_memory(monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1400)
+
+
 @pytest.fixture(scope="module")
 def training():
     return book(1500, 1)
@@ -138,9 +142,9 @@ def test_both_tables_may_stay_in_the_engine(case, duck, training, later):
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_the_rows_that_grew_a_tree_allow_for_its_search(is_large, duck, training, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1500)
     if is_large:
-        monkeypatch.setattr(testing, "MOST_CELLS", 0)
-        monkeypatch.setattr("stattree.analysis.search.verdicts.MOST_CELLS", 0)
+        monkeypatch.setattr("stattree.analysis.search.max_t.MOST_CELLS", 0)
     tree = tree_of("lapse", training)
     result = st.node_tests(tree, duck.from_arrow(training))
     assert_same(result, st.node_tests(tree, in_memory(training)))
@@ -158,7 +162,7 @@ def test_stated_segments_give_the_table_of_pandas(case, duck, later):
 def check_segment(table, relation, case):
     """The test rows are found again by their ages and premiums, and tested in memory."""
     response, roles = OUTCOMES[case]
-    result = st.segment(f"{response} ~ {RIGHT}", relation, **roles)
+    result = st.segment(f"{response} ~ {RIGHT}", relation, holdout=0.5, **roles)
     rows = in_memory(table)
     with open_tables(relation, None) as (warehouse, _):
         names = [name for name in rows if name in result.reconciliation.types]
@@ -189,7 +193,9 @@ def test_the_trials_of_one_grouped_row_fall_on_both_sides(case, duck):
     cells = pd.DataFrame({"x": list("aabb"), "status": ["left", "stayed"] * 2})
     cells = cells.assign(policies=[1000, 9000, 3000, 7000], lapses=[100, 900, 900, 2100])
     response, roles = OUTCOMES[case]
-    table = st.segment(f"{response} ~ x", duck.from_df(cells), **roles).table.set_index("rule")
+    table = st.segment(
+        f"{response} ~ x", duck.from_df(cells), holdout=0.5, **roles
+    ).table.set_index("rule")
     assert (table.n + table.train_n).tolist() == [20_000, 10_000, 10_000]
     assert sorted(table.events + table.train_events) == [1000, 3000, 4000]
     assert np.allclose(table.n, table.train_n, rtol=0.1)
@@ -226,7 +232,7 @@ def test_rules_are_exact_for_rows_that_the_sample_never_held(duck, monkeypatch):
     table = book(20_000, 3)
     towns = ["rare", *table[TOWN].to_pylist()[1:]]
     table = table.set_column(1, TOWN, pa.array(towns))
-    result = st.segment(f"cost ~ {RIGHT}", duck.from_arrow(table))
+    result = st.segment(f"cost ~ {RIGHT}", duck.from_arrow(table), holdout=0.9)
     rows, nodes = in_memory(table), result.table
     assert [select(rule, rows).sum() for rule in nodes.rule[1:]] == list(nodes.n + nodes.train_n)[
         1:
@@ -242,17 +248,18 @@ def test_the_outcome_is_inferred_from_every_row(duck, monkeypatch):
         "y ~ x", duck.sql(f"SELECT range / 7 AS x, {claims} AS y FROM range(50000)")
     )
     assert result.outcome.kind == "frequency"
-    assert result.table.events[0] + result.table.train_events[0] == 10_002
+    assert result.table.events[0] == 10_002
 
 
 @pytest.mark.parametrize("is_in_engine", [False, True])
-def test_a_holdout_that_shares_clusters_is_no_holdout(is_in_engine, duck, training):
+def test_a_holdout_that_shares_clusters_is_no_holdout(is_in_engine, duck, training, monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1500)
     tree, other = tree_of("lapse", training), book(900, 1)
     shared = len(set(training["holder"].to_pylist()) & set(other["holder"].to_pylist()))
     data = duck.from_arrow(training) if is_in_engine else in_memory(training)
     result = st.node_tests(tree, data, holdout=duck.from_arrow(other), cluster="holder")
     assert f"{shared} of the holdout's clusters" in result.warnings[0]
-    assert result.adjustment.method == "bound"
+    assert result.adjustment.method == "simulation"
 
 
 @pytest.mark.parametrize(
@@ -287,11 +294,11 @@ def test_other_refusals(duck, training, monkeypatch):
     with pytest.raises(st.StattreeError, match="has no rows"):
         st.segment("lapse ~ n", relation.limit(0))
     with pytest.raises(st.StattreeError, match="other rows when it was read again"):
-        st.segment("y ~ x", duck.sql("SELECT random() AS x, range % 2 AS y FROM range(500)"))
+        st.segment("y ~ x", duck.sql("SELECT random() AS x, range % 2 AS y FROM range(5000)"))
     monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1000)
     with pytest.raises(st.StattreeError, match="the training data itself"):
         st.segment(f"cost ~ {RIGHT}", relation, holdout=relation)
-    monkeypatch.setattr(testing, "MOST_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(source, "MOST_TRAINING_ROWS", 100)
     with pytest.raises(st.StattreeError, match="leaves 1,050 rows to grow"):
         st.segment("lapse ~ n", relation, holdout=0.3)
 
@@ -320,7 +327,7 @@ def test_the_rarest_class_of_grouped_rows_is_by_all_trials(duck):
 def test_a_row_of_too_many_trials_to_divide_is_refused(duck):
     cells = duck.sql("SELECT range AS x, 5 AS y, 3e9 AS m FROM range(4)")
     with pytest.raises(st.StattreeError, match="cannot be divided in the engine"):
-        st.segment("y ~ x", cells, trials="m")
+        st.segment("y ~ x", cells, trials="m", holdout=0.5)
 
 
 def test_a_large_tree_gets_the_rules_that_hold_for_any_rows(duck, training, later):

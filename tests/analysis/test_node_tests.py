@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 from statsmodels.stats.proportion import proportion_confint, proportions_ztest
 
 import stattree as st
-from stattree.analysis.search import verdicts
+from stattree.analysis.search import max_t
 from stattree.cart import threads
 from stattree.data.formulas.expressions import select
 
@@ -66,7 +66,7 @@ def test_only_the_seed_changes_a_p_value(tree, data, roles, monkeypatch):
         table = st.node_tests(tree, frame, seed=seed, simulations=199, **roles).table
         return table[["p_adjusted", "p_split"]][1:].to_numpy()
 
-    monkeypatch.setattr(verdicts, "_CELLS_WORTH_THREADS", 0)
+    monkeypatch.setattr(max_t, "_CELLS_WORTH_THREADS", 0)
     first = p_values(data)
     np.testing.assert_array_equal(p_values(data, thread_count=3), first)
     np.testing.assert_allclose(p_values(data.sample(frac=1, random_state=0)), first)
@@ -96,7 +96,7 @@ def test_resampling_stops_early_on_noise(data):
 
 
 def test_the_bound_of_one_yes_no_predictor_is_twice_its_p_value(monkeypatch):
-    monkeypatch.setattr(verdicts, "MOST_CELLS", 0)
+    monkeypatch.setattr(max_t, "MOST_CELLS", 0)
     frame = pd.DataFrame(
         {"x": [0] * 150 + [1] * 50, "y": [1] * 3 + [0] * 147 + [1] * 20 + [0] * 30}
     )

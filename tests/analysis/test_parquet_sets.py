@@ -37,13 +37,13 @@ def report(capsys, data, *flags):
 
 def test_a_folder_is_sampled_and_the_report_says_how(folder, policies, tmp_path, capsys):
     outputs = ["--out", tmp_path / "t.csv", "--out", tmp_path / "r.html"]
-    status, text = report(capsys, folder, "--formula", FORMULA, *outputs)
+    status, text = report(capsys, folder, "--formula", FORMULA, "--holdout", "0.5", *outputs)
     root = pd.read_csv(tmp_path / "t.csv").iloc[0]
     assert status == 0
     assert root.n + root.train_n == len(policies)
     assert root.events + root.train_events == policies.claims.sum()
-    statement = f"{root.n:,} rows that remain once a random 50% of the rows ({root.train_n:,} rows"
-    assert statement in text
+    statement = f"A random 50% of the table ({root.train_n:,} rows) was read from DuckDB"
+    assert statement in " ".join(text.split())
     assert statement in (tmp_path / "r.html").read_text()
     assert "1 other file(s) there were not read" in text
 

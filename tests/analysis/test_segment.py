@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.analysis.search import verdicts
+from stattree.analysis.search import max_t
 from stattree.data.formulas.expressions import select
 
 
@@ -117,9 +117,9 @@ def test_warns_of_a_predictor_that_rules_the_event_out():
     assert st.segment("lapse ~ .", data).warnings[0].startswith("A split on died sets apart")
 
 
-@pytest.mark.parametrize("cells", [verdicts.MOST_CELLS, 0])
+@pytest.mark.parametrize("cells", [max_t.MOST_CELLS, 0])
 def test_grouped_rows_give_the_table_of_the_expanded_rows(cells, monkeypatch):
-    monkeypatch.setattr(verdicts, "MOST_CELLS", cells)
+    monkeypatch.setattr(max_t, "MOST_CELLS", cells)
     data, _ = book(high=0.19, seed=3)
     keys = ["age", "region", "power"]
     grouped = data.groupby(keys)["lapse"].agg(lapses="sum", policies="size").reset_index()

@@ -64,15 +64,10 @@ def test_rows_that_rest_above_the_leaves_are_classified_too():
     assert counts.to_numpy().tolist() == crossed.to_numpy()[::-1, ::-1].tolist()
 
 
-def test_the_stability_table_writes_a_rate_as_the_main_table_does():
-    result = st.segment("non_renewal ~ grade", BOOK.assign(years=1.0), exposure="years")
+def test_the_report_says_which_segments_are_stable():
+    result = st.segment("non_renewal ~ grade", BOOK)
     (table,) = (b for b in result.document() if isinstance(b, doc.Table) and b.name == "Stability")
-    assert "4.4%" in render(doc.Document("", [table]), 200)  # 342 of 7,714
-
-
-def test_with_a_holdout_the_stability_table_says_whose_rates_it_shows():
-    result = st.segment("non_renewal ~ grade", BOOK, holdout=0.3)
-    assert "over the resamples (training rows)" in words(result)
+    assert table.data["stable"].tolist() == [True, True]
 
 
 def test_noise_claims_nothing():

@@ -2,7 +2,7 @@
 
 The statistic is the likelihood ratio, since z is badly skewed in small nodes with rare events
 or long tails. Outside plain yes/no data it is divided by a dispersion, in the manner of Rao and
-Scott (1981): the larger of the sandwich estimate and a pooled one. The sandwich discounts a node that
+Scott (1981): the larger of the sandwich estimate and a pooled one. The first discounts a node that
 one large claim lifts, and the pooled estimate a node that is too small to show its own spread.
 """
 

@@ -34,7 +34,7 @@ from stattree.stats.intervals import Floats
 
 Sums = dict[str, Floats]
 """Each sum by name, with an entry for each node. The root is first."""
-Places = NDArray[np.integer[Any]]
+Places = NDArray[Any]
 
 ROW_SUMS = ("n", "events", "actual", "base", "spread", "yy", "ye", "ee")
 PRODUCTS = ("yy", "ye", "ey", "ee")

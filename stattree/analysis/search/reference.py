@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.analysis.outcomes.contrast import contrast
-from stattree.analysis.outcomes.rows import Rows, cluster_sums
-from stattree.analysis.outcomes.sums import Sums
+from stattree.analysis.outcomes.rows import Rows
+from stattree.analysis.outcomes.sums import Sums, cluster_sums
 from stattree.analysis.search.nulls import null_outcomes
 from stattree.cart import outcomes
 from stattree.cart.design import code_predictors

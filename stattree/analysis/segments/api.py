@@ -1,4 +1,4 @@
-"""`segment`, `node_tests` and `rule_tests`: each reads a study, proposes segments and judges them."""
+"""`segment`, `node_tests` and `rule_tests`: read a study, propose segments, judge them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

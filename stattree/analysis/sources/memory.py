@@ -81,8 +81,9 @@ class FrameRows(RowSource):
         parts = {}
         if by is not None:
             periods, period = by.divide(data, rows.positions)
-            for code, members in pd.Series(period).groupby(period).indices.items():
-                parts[periods[code - 1]] = node_sums(rows.take(members), where[members], parent)
+            members = np.split(period.argsort(kind="stable"), np.bincount(period).cumsum())[1:]
+            for group, own in zip(periods, members, strict=False):
+                parts[group] = node_sums(rows.take(own), where[own], parent)
         unseen = self._unseen(partition) if isinstance(partition, Tree) else {}
         return Counted(node_sums(rows, where, parent), groups, unseen, parts)
 

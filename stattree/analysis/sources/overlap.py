@@ -50,7 +50,9 @@ def row_keys(sample: Sample, columns: Sequence[str]) -> NDArray[np.uint64]:
     return key
 
 
-def find_overlap(training: Sample, holdout: Sample, columns: Sequence[str]) -> Overlap:
+def find_overlap(
+    training: Sample, holdout: Sample, columns: Sequence[str], is_same_size: bool
+) -> Overlap:
     """Rows count as shared when the smaller table is mostly a copy of the other.
 
     A policy may well have the usual outcome in both years, so only the other rows count. Rows that
@@ -58,7 +60,11 @@ def find_overlap(training: Sample, holdout: Sample, columns: Sequence[str]) -> O
     """
     sides = (training, holdout)
     keys = [row_keys(side, columns) for side in sides]
-    if len(keys[0]) == len(keys[1]) and (np.sort(keys[0]) == np.sort(keys[1])).all():
+    fewer, more = sorted(map(np.sort, keys), key=len)
+    is_within = (
+        np.array_equal(fewer, more) if len(fewer) == len(more) else np.isin(fewer, more).all()
+    )
+    if is_within and (is_same_size if min(s.share for s in sides) < 1 else len(fewer) == len(more)):
         raise DataError("The holdout is the training data itself. It must hold other rows.")
     usual = np.median(training.rows.value)
     unusual = (pd.Index(k[side.rows.value != usual]) for k, side in zip(keys, sides, strict=True))

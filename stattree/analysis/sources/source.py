@@ -94,7 +94,8 @@ class RowSource(ABC):
 
     def overlap(self, holdout: "RowSource", columns: Sequence[str]) -> Overlap:
         """What a second table shares with these rows."""
-        return find_overlap(self.sample(), holdout.sample(), columns)
+        is_same_size = self.reconcile([]).rows_used == holdout.reconcile([]).rows_used
+        return find_overlap(self.sample(), holdout.sample(), columns, is_same_size)
 
     def counterexamples(
         self, tree: Tree, rules: NodeRules, known: pd.DataFrame

@@ -51,7 +51,7 @@ class Options:
 def merge_controls(
     control: Any, keywords: Mapping[str, Any], function: Callable[..., Any], *others: str
 ) -> dict[str, Any]:
-    """Tree controls from a dict and from keywords. One that is mistyped or given twice is refused."""
+    """Tree controls from a dict and from keywords. A mistyped or repeated one is refused."""
     if not isinstance(control := control or {}, Mapping):
         raise StattreeError('control must be a dict, such as {"maxdepth": 3}.')
     given = {name: value for name, value in keywords.items() if value is not None}

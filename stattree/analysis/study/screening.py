@@ -107,7 +107,7 @@ def idle_factors(
 
     Some division of many levels always looks strong, and would crowd out the real splits.
     """
-    idle = {}
+    idle: dict[Expression, str] = {}
     for predictor, codes in zip(predictors, columns, strict=True):
         if predictor.kind == "factor" and len(predictor.levels) > _CROWDING_LEVELS:
             count = int(np.count_nonzero(np.bincount(codes + 1)))

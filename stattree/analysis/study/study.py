@@ -86,7 +86,11 @@ def _read(
     table, roles = table.with_roles({role: keywords.get(role) for role in (*ROLES, "response")})
     response, frame = roles.pop("response", None), table.frame
     tree = question.for_data(frame) if isinstance(question, Tree) else None
-    asked = {"roles": roles, "kind": keywords.get("outcome"), "event": keywords.get("event")}
+    asked: dict[str, Any] = {
+        "roles": roles,
+        "kind": keywords.get("outcome"),
+        "event": keywords.get("event"),
+    }
     notes: tuple[str, ...] = ()
     required: tuple[Expression, ...] = ()
     if tree:
@@ -103,6 +107,7 @@ def _read(
     else:
         if response is None:
             raise StattreeError('Name the outcome, as in response="lapse".')
+        assert not isinstance(question, Tree)
         outcome, variables = table.recognise(Target(response, **asked), None)[0], tuple(question)
 
     names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]

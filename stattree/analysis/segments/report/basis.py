@@ -9,7 +9,7 @@ import pandas as pd
 
 from stattree.analysis.segments.estimates import CREDIBILITY_STANDARD
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.analysis.segments.r_check import why_no_script
+from stattree.analysis.segments.r_check import script_of, why_no_script
 from stattree.analysis.segments.report.terms import Terms, counted, level, listed
 from stattree.analysis.sources.source import Reconciliation
 from stattree.report.document import Block, Bullets, Code, Column, Facts, Paragraph, Table
@@ -198,5 +198,5 @@ def provenance(terms: Terms) -> list[Block]:
             "This R script repeats the work from the data, and compares its figures with those "
             "above. It does not repeat the adjusted p-values."
         ),
-        Code(result.r_script(), "r"),
+        Code(script_of(result), "r"),
     ]

@@ -1,4 +1,4 @@
-"""Rows in an engine that a tree's short rules get wrong, or that lie nearer to a cut than any seen."""
+"""Rows in an engine that short rules get wrong, or that lie nearer to a cut than any seen."""
 
 import math
 from collections import defaultdict
