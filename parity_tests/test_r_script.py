@@ -107,7 +107,7 @@ def test_a_wrong_figure_is_caught():
     result = st.segment(f"claimed ~ {TERMS}", CLAIMS)
     table = result.table.copy()
     table.loc[1, "p_classic"] *= 1.0001
-    checked = dataclasses.replace(result, table=table).verify_with_r(CLAIMS)
+    checked = dataclasses.replace(result, _table=table).verify_with_r(CLAIMS)
     wrong = checked.verification.table.query("not agrees")
     assert wrong[["node", "figure"]].to_numpy().tolist() == [[2, "p_classic"]]
     assert "disagrees on 1 of" in str(checked)

@@ -29,7 +29,7 @@ class Holdout:
         return self.share is not None or self.reconciliation is not None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SegmentFacts:
     """`warnings` belong at the top of a report, and `notes` with its method.
 
