@@ -51,6 +51,7 @@ if _typing.TYPE_CHECKING:
     from stattree.stats.proportions import prop_test as prop_test
     from stattree.stats.rates import poisson_test as poisson_test
     from stattree.stats.result import HypothesisTest as HypothesisTest
+    from stattree.stats.tables import ChiSquaredTest as ChiSquaredTest
     from stattree.stats.tables import chisq_test as chisq_test
     from stattree.stats.tables import fisher_test as fisher_test
     from stattree.stats.tables import mcnemar_test as mcnemar_test

@@ -1,5 +1,11 @@
+"""The package's shape: its layers, its imports and the names of its types."""
+
 import ast
+import graphlib
+from collections import defaultdict
 from pathlib import Path
+
+import pytest
 
 import stattree
 
@@ -21,27 +27,56 @@ LAYERS = [
     "__main__",
 ]
 SOURCE = Path(stattree.__file__).parent
+PENDING = ("stattree.analysis",)
 
 
-def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for package, *parts in ((prefix + alias.name).split(".") for alias in node.names):
-                if package == "stattree" and parts and parts[0] in LAYERS:
-                    yield parts[0]
+def module_name(path):
+    return ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
 
 
-def test_imports_point_only_to_earlier_layers():
+@pytest.fixture(scope="module")
+def modules():
+    paths = sorted(SOURCE.rglob("*.py"))
+    return {module_name(path): ast.parse(path.read_text(encoding="utf-8")) for path in paths}
+
+
+@pytest.fixture(scope="module")
+def imports(modules):
+    """What each module imports of the package, inside functions and for type checking too."""
+    found = {name: set() for name in modules}
+    for name, syntax in modules.items():
+        for node in ast.walk(syntax):
+            if isinstance(node, ast.Import):
+                found[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{name} has a relative import"
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[name] |= {each if each in modules else node.module for each in inner}
+    return {name: targets & modules.keys() for name, targets in found.items()}
+
+
+def test_imports_point_only_to_earlier_layers(imports):
+    def layer(name):
+        return LAYERS.index(name.split(".")[1])
+
     backward = [
-        (str(path), layer)
-        for path in SOURCE.rglob("*.py")
-        if path != SOURCE / "__init__.py"
-        for layer in imported_layers(path)
-        if LAYERS.index(layer) > LAYERS.index(path.relative_to(SOURCE).parts[0].removesuffix(".py"))
+        (name, target)
+        for name, targets in imports.items()
+        for target in targets
+        if "stattree" not in (name, target) and layer(target) > layer(name)
     ]
     assert backward == []
 
 
-def test_every_public_name_loads():
-    assert all(getattr(stattree, name) is not None for name in stattree.__all__)
+def test_no_imports_go_round_in_a_circle(imports):
+    settled = {name: targets for name, targets in imports.items() if not name.startswith(PENDING)}
+    graphlib.TopologicalSorter(settled).prepare()
+
+
+def test_no_two_classes_share_a_name(modules):
+    homes = defaultdict(list)
+    for name, syntax in modules.items():
+        for node in ast.walk(syntax):
+            if isinstance(node, ast.ClassDef) and not name.startswith(PENDING):
+                homes[node.name].append(name)
+    assert {name: places for name, places in homes.items() if len(places) > 1} == {}

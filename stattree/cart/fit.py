@@ -1,8 +1,10 @@
 """R's `rpart` and `xpred.rpart`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -23,12 +25,14 @@ from stattree.data.formulas.frame import ModelFrame, model_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
 from stattree.tree.model import FittedRows, Tree
-from stattree.tree.settings import Control, Parms, make_control
+from stattree.tree.settings import Control, Controls, Parms, make_control, shows_controls
+from stattree.tree.structure import WEIGHTS_ARRAY
 
 _DEFAULTS = Control()
 _CELLS_WORTH_THREADS = 8_000
 
 
+@shows_controls
 def rpart(
     formula: str,
     data: Any,
@@ -39,24 +43,65 @@ def rpart(
     cost: Sequence[float] | Mapping[str, float] | None = None,
     control: Mapping[str, Any] | None = None,
     seed: int | None = DEFAULT_SEED,
-    **controls: Any,
+    **controls: Unpack[Controls],
 ) -> Tree:
     """Fit the tree that R's rpart fits.
 
-    weights:  a column name, or a number for each row
-    method:   "class", "anova", "poisson" or "exp"; by default, inferred from the response
-    parms:    `split`, `prior` and `loss` (the truth in rows) for classes; `shrink` for rates
-    cost:     a number for each predictor, in order or by name
-    seed:     the folds are those that R draws after `set.seed(seed)`
-    controls: minsplit, minbucket, cp, maxcompete, maxsurrogate, usesurrogate, surrogatestyle,
-              maxdepth, and xval, which is a count or a fold label for each row. They may also
-              come as the dict `control`.
+    Parameters
+    ----------
+    formula
+        The response and the predictors, as in R: `"lapse ~ ."`, `"cbind(years, claims) ~ age"`.
+    data
+        A table, or a file's path.
+    weights
+        A column's name, or a number for each row.
+    method
+        "class", "anova", "poisson" or "exp". By default, the response decides.
+    parms
+        `split`, `prior` and `loss` (the truth in rows) for classes; `shrink` for rates.
+    cost
+        A number for each predictor, in order or by name, that divides its splits' gain.
+    control
+        The controls below, as a dict.
+    seed
+        The folds are those that R draws after `set.seed(seed)`.
+    minsplit
+        The fewest rows that a node needs to be split: 20, or three times `minbucket`.
+    minbucket
+        The fewest rows in a leaf: a third of `minsplit`.
+    cp
+        The share of the root's error that a split must remove: 0.01.
+    maxdepth
+        The greatest depth, where the root has 0: 30.
+    maxcompete, maxsurrogate
+        How many competing splits (4) and surrogates (5) to keep at each node.
+    usesurrogate
+        For a row that lacks the split's value: 0 stops it, 1 asks the surrogates, and 2 (the
+        default) then sends it with the majority.
+    surrogatestyle
+        Whether surrogates are ranked by their agreement on all rows (0) or on those they have (1).
+    xval
+        The number of folds (10), or a fold label for each row.
+
+    Returns
+    -------
+    Tree
+        It prints, predicts, prunes, plots and saves.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> tree = st.rpart("Species ~ .", st.datasets.iris(), maxdepth=2)
+    >>> tree.frame["n"].to_dict()
+    {1: 150, 2: 50, 3: 100, 6: 54, 7: 46}
     """
     if control is not None and not isinstance(control, Mapping):
         raise StattreeError('control must be a dict, such as {"cp": 0.001}.')
     if twice := controls.keys() & (control or {}).keys():
         raise StattreeError(f"{min(twice)} is given both in control and beside it.")
-    given = {k: v for k, v in {**(control or {}), **controls}.items() if v is not None}
+    given: dict[str, Any] = {
+        k: v for k, v in {**(control or {}), **controls}.items() if v is not None
+    }
     labels = given.pop("xval") if np.ndim(given.get("xval", 0)) else None
     settings = make_control(given)
     table = as_frame(data)
@@ -112,7 +157,7 @@ def fit_frame(
     with np.errstate(divide="ignore", invalid="ignore"):
         grown, cp_rows = _grow_and_validate(grower, problem, labels)
         nodes, where = assemble(grown, problem, frame.predictors)
-    weights = None if frame.weights is None else "<array>"
+    weights = None if frame.weights is None else WEIGHTS_ARRAY
     changed = {k: v for k, v in asdict(control).items() if v != getattr(_DEFAULTS, k)}
     if changed.keys() & {"minsplit", "minbucket"}:
         changed = {"minsplit": control.minsplit, "minbucket": control.minbucket, **changed}
@@ -175,15 +220,40 @@ def xpred(
     weights: str | ArrayLike | None = None,
     seed: int | None = DEFAULT_SEED,
 ) -> pd.DataFrame:
-    """R's `xpred.rpart`: each row's cross-validated prediction, with a column for each cp.
+    """R's `xpred.rpart`: each row's cross-validated prediction. As in R, `cost` plays no part.
 
-    `data` is what the tree was fitted on. As in R, `cost` plays no part.
+    Parameters
+    ----------
+    tree
+        A tree that rpart fitted.
+    data
+        The rows that it was fitted on.
+    xval
+        The number of folds, or a fold label for each row.
+    cp
+        The complexities at which to predict. By default, one for each row of the cp table.
+    weights
+        The weights of the fit, if they were given as numbers.
+    seed
+        The folds are those that R draws after `set.seed(seed)`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each fitted row, and a column for each cp.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> iris = st.datasets.iris()
+    >>> st.xpred(st.rpart("Species ~ .", iris), iris).shape
+    (150, 3)
     """
     table = tree.read(data)
     tree = tree.for_data(table)
     if tree.formula is None:
         raise StattreeError("xpred needs a tree that rpart fitted.")
-    if weights is None and tree.weights == "<array>":
+    if weights is None and tree.weights == WEIGHTS_ARRAY:
         raise StattreeError("The tree was fitted with an array of weights. Pass it as weights.")
     frame = model_frame(tree.formula, table, weights=tree.weights if weights is None else weights)
     outcome = pose(frame, tree.method, tree.parms, None).outcome

@@ -13,24 +13,17 @@ from stattree.data.formulas.frame import Response
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.labels import label_of, match_labels
 from stattree.errors import StattreeError
+from stattree.stats.arguments import choice
 from stattree.tree.settings import Method, Parms, reject_unknown
 
 _CLASS_PARMS, _RATE_PARMS = ("split", "prior", "loss"), ("shrink", "method")
 _INFERRED: dict[str, Method] = {"factor": "class", "surv": "exp", "matrix": "poisson"}
 
 
-def _choose(given: object, choices: Sequence[str], what: str) -> Any:
-    """As in R, the start of a name is enough."""
-    matches = [name for name in choices if isinstance(given, str) and name.startswith(given)]
-    if len(matches) != 1:
-        raise StattreeError(f"{what} must be one of {', '.join(choices)}, not {given!r}.")
-    return matches[0]
-
-
 def choose_method(method: str | None, response: Response) -> Method:
     if method is None:
         return _INFERRED.get(response.kind, "anova")
-    chosen: Method = _choose(method, get_args(Method), "method")
+    chosen: Method = choice(method, get_args(Method), "method")
     return chosen
 
 
@@ -51,11 +44,11 @@ def make_parms(
         return Parms()
     if method == "class":
         return Parms(
-            split=_choose(given.get("split", "gini"), ("gini", "information"), "split"),
+            split=choice(given.get("split", "gini"), ("gini", "information"), "split"),
             prior=_prior(given["prior"], classes) if "prior" in given else None,
             loss=_loss(given["loss"], classes) if "loss" in given else None,
         )
-    error = _choose(given.get("method", "deviance"), ("deviance", "sqrt"), "The method in parms")
+    error: Any = choice(given.get("method", "deviance"), ("deviance", "sqrt"), "The method in parms")
     (shrink,) = _numbers([given.get("shrink", float(error == "deviance"))], ["shrink"], "shrink")
     return Parms(shrink=shrink, method=error)
 

@@ -44,12 +44,35 @@ def german_credit() -> pd.DataFrame:
 
     Hans Hofmann's Statlog (German Credit Data), from the UCI Machine Learning Repository
     (doi:10.24432/C5NC77, CC BY 4.0).
+
+    Returns
+    -------
+    DataFrame
+        A row a loan.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> len(st.datasets.german_credit())
+    1000
     """
     return _packaged("german_credit")
 
 
 def iris() -> pd.DataFrame:
-    """Anderson's 150 irises of three `Species` (Fisher, 1936), with R's values and names."""
+    """Anderson's 150 irises of three `Species` (Fisher, 1936), with R's values and names.
+
+    Returns
+    -------
+    DataFrame
+        A row a flower.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.datasets.iris().shape
+    (150, 5)
+    """
     return _packaged("iris")
 
 
@@ -68,6 +91,22 @@ def renewal(language: Literal["en", "ja"] = "en") -> pd.DataFrame:
     Of 9,708 policies, 541 have `non_renewal` = 1. Discount grades 1 to 9 (of 20) hold 199 of
     1,994. Among those, vehicle cover up to 1,325,000 yen has 12% against 4.5%. No other column
     matters. With `language="ja"` names and levels are Japanese, and the outcome is `非継続`.
+
+    Parameters
+    ----------
+    language
+        "en" or "ja".
+
+    Returns
+    -------
+    DataFrame
+        A row a policy.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> int(st.datasets.renewal()["non_renewal"].sum())
+    541
     """
     if language not in ("en", "ja"):
         raise DataError(f'The language must be "en" or "ja", not {language!r}.')
@@ -111,6 +150,17 @@ def motor_claims() -> pd.DataFrame:
     tariff's claim count, which knows of young drivers and of the region. It misses one segment:
     business use with `power` of 110 kW or more has twice the claims. Claims on SUVs cost half as
     much again. Policyholders differ in ways that no column shows, and `mileage` has gaps.
+
+    Returns
+    -------
+    DataFrame
+        A row a policy year.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.datasets.motor_claims()["policyholder"].nunique()
+    8000
     """
     random = np.random.RandomState(1)
     people = 8_000

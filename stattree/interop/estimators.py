@@ -95,10 +95,46 @@ class _Rpart(BaseEstimator):  # type: ignore[misc]
 
 
 class RpartClassifier(ClassifierMixin, _Rpart):  # type: ignore[misc]
-    """rpart's classification tree. The fitted tree is `tree_`.
+    """rpart's classification tree, as a scikit-learn estimator. The fitted tree is `tree_`.
 
-    The parameters are those of `rpart`, but `xval` is 0. `prior` and `loss` follow `classes_`, or
-    are keyed by class. With `unseen="gap"`, a level that fitting never saw is routed as a gap.
+    Parameters
+    ----------
+    split
+        "gini" or "information".
+    prior, loss
+        The classes' prior shares, and the loss matrix with the truth in rows. They follow
+        `classes_`, or are keyed by class.
+    cost
+        A number for each predictor, in order or by name, that divides its splits' gain.
+    minsplit
+        The fewest rows that a node needs to be split: 20, or three times `minbucket`.
+    minbucket
+        The fewest rows in a leaf: a third of `minsplit`.
+    cp
+        The share of the root's error that a split must remove: 0.01.
+    maxdepth
+        The greatest depth, where the root has 0: 30.
+    maxcompete, maxsurrogate
+        How many competing splits (4) and surrogates (5) to keep at each node.
+    usesurrogate
+        For a row that lacks the split's value: 0 stops it, 1 asks the surrogates, and 2 (the
+        default) then sends it with the majority.
+    surrogatestyle
+        Whether surrogates are ranked by their agreement on all rows (0) or on those they have (1).
+    xval
+        The number of folds for the cp table. The default 0 skips cross-validation.
+    seed
+        The folds are those that R draws after `set.seed(seed)`.
+    unseen
+        "gap" routes a level that the fit never saw as a missing value. "error" refuses it.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> iris = st.datasets.iris()
+    >>> X, y = iris.drop(columns="Species"), iris["Species"]
+    >>> st.RpartClassifier().fit(X, y).score(X, y)
+    0.96
     """
 
     def __init__(
@@ -150,7 +186,46 @@ class RpartClassifier(ClassifierMixin, _Rpart):  # type: ignore[misc]
 
 
 class RpartRegressor(RegressorMixin, _Rpart):  # type: ignore[misc]
-    """rpart's "anova" or "poisson" tree, with parameters as in `RpartClassifier`."""
+    """rpart's regression tree, as a scikit-learn estimator. The fitted tree is `tree_`.
+
+    Parameters
+    ----------
+    method
+        "anova" or "poisson".
+    shrink
+        The coefficient of variation of the prior that shrinks Poisson rates: 1.
+    cost
+        A number for each predictor, in order or by name, that divides its splits' gain.
+    minsplit
+        The fewest rows that a node needs to be split: 20, or three times `minbucket`.
+    minbucket
+        The fewest rows in a leaf: a third of `minsplit`.
+    cp
+        The share of the root's error that a split must remove: 0.01.
+    maxdepth
+        The greatest depth, where the root has 0: 30.
+    maxcompete, maxsurrogate
+        How many competing splits (4) and surrogates (5) to keep at each node.
+    usesurrogate
+        For a row that lacks the split's value: 0 stops it, 1 asks the surrogates, and 2 (the
+        default) then sends it with the majority.
+    surrogatestyle
+        Whether surrogates are ranked by their agreement on all rows (0) or on those they have (1).
+    xval
+        The number of folds for the cp table. The default 0 skips cross-validation.
+    seed
+        The folds are those that R draws after `set.seed(seed)`.
+    unseen
+        "gap" routes a level that the fit never saw as a missing value. "error" refuses it.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> iris = st.datasets.iris()
+    >>> model = st.RpartRegressor(maxdepth=1).fit(iris[["Petal.Width"]], iris["Petal.Length"])
+    >>> model.tree_.frame["yval"].round(3).tolist()
+    [3.758, 1.462, 4.906]
+    """
 
     def __init__(
         self,

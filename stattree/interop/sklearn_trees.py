@@ -28,10 +28,30 @@ from stattree.tree.settings import MAX_DEPTH, Control, Parms
 def from_sklearn(
     model: Any, feature_names: Iterable[str] | None = None, *, index: int | None = None
 ) -> Tree:
-    """A decision tree, or a Pipeline or search that ends in one, as a stattree tree.
+    """A scikit-learn decision tree as a stattree tree.
 
-    `index` picks one tree of a forest. `feature_names` names the columns of a model that was
-    fitted on a plain array; they default to x0, x1 and so on.
+    Parameters
+    ----------
+    model
+        A fitted tree or forest, or a Pipeline or search that ends in one.
+    feature_names
+        The columns of a model that was fitted on a plain array. By default x0, x1 and so on.
+    index
+        Which tree of a forest to take, from 0.
+
+    Returns
+    -------
+    Tree
+        A tree that reads the columns which the model was given, and routes rows as it does.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> iris = st.datasets.iris()
+    >>> model = DecisionTreeClassifier(max_depth=1).fit(iris[["Petal.Width"]], iris["Species"])
+    >>> st.from_sklearn(model).frame["n"].tolist()
+    [150, 50, 100]
     """
     steps, owner = _unwrap(model)
     if isinstance(own := getattr(owner, "tree_", None), Tree):

@@ -1,7 +1,7 @@
 """Checks of the arguments that the tests share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from stattree.errors import DataError, StattreeError
 
+Word = TypeVar("Word", bound=str)
+
 ALTERNATIVES = ("two.sided", "less", "greater")
 
 
-def choice(value: str, options: Sequence[str], name: str) -> str:
+def choice(value: str, options: Sequence[Word], name: str) -> Word:
     """The option that `value` names or, as in R, abbreviates. `two-sided` is `two.sided`."""
     wanted = str(value).replace("-", ".").replace("_", ".").lower()
     matches = [option for option in options if option.lower().startswith(wanted)]

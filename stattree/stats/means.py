@@ -22,7 +22,36 @@ def t_test(
     var_equal: bool = False,
     conf_level: float = 0.95,
 ) -> HypothesisTest:
-    """Test a mean, or the difference of two, against `mu`. Welch's test is the default for two."""
+    """R's `t.test`: the test of a mean, or of the difference of two.
+
+    Parameters
+    ----------
+    x
+        The values. Missing ones are left out.
+    y
+        The values of a second group.
+    alternative
+        "two.sided", "less" or "greater".
+    mu
+        The mean, or the difference, under the null hypothesis.
+    paired
+        Whether `x` and `y` pair up row by row.
+    var_equal
+        Whether to pool the variances. By default they may differ, as in Welch's test.
+    conf_level
+        The level of the confidence interval.
+
+    Returns
+    -------
+    HypothesisTest
+        The means, with the interval, t, its degrees of freedom and the p-value.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.t_test([10, 30, 50, 70], range(10, 18)).p_value, 5)
+    0.13219
+    """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
     conf_level = arguments.probability(conf_level, "conf_level")
     mu = arguments.number(mu, "mu")

@@ -13,9 +13,27 @@ METHODS = ("holm", "hochberg", "hommel", "bonferroni", "BH", "BY", "fdr", "none"
 
 
 def p_adjust(p: Any, method: str = "holm", n: int | None = None) -> Any:
-    """Adjust p-values for their number: an array like `p`, or a Series if `p` is one.
+    """R's `p.adjust`: p-values that allow for the number of tests.
 
-    Gaps stay gaps and do not count as tests. `n` is the number of tests, if more were made.
+    Parameters
+    ----------
+    p
+        The p-values. Missing ones stay missing, and do not count as tests.
+    method
+        "holm", "hochberg", "hommel", "bonferroni", "BH" (or "fdr"), "BY" or "none".
+    n
+        The number of tests, if more were made.
+
+    Returns
+    -------
+    ndarray or Series
+        An array like `p`, or a Series if `p` is one.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.p_adjust([0.01, None, 0.02, 0.04]).tolist()
+    [0.03, nan, 0.04, 0.04]
     """
     method = arguments.choice(method, METHODS, "method")
     values = arguments.numbers(p, "p")

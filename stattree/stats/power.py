@@ -52,10 +52,33 @@ def power_prop_test(
     alternative: str = "two.sided",
     strict: bool = False,
 ) -> PowerCalculation:
-    """Solve for the one of `n`, `p1`, `p2`, `sig_level` and `power` that is None.
+    """R's `power.prop.test`: solve for the one of the first five figures that is None.
 
-    `p2` is sought above `p1`, and `p1` below `p2`. `strict` also counts a significant result in
-    the wrong direction as power.
+    Parameters
+    ----------
+    n
+        The size of each of the two groups.
+    p1, p2
+        The groups' rates. `p2` is sought above `p1`, and `p1` below `p2`.
+    sig_level
+        The test's level.
+    power
+        The chance of a significant result.
+    alternative
+        "two.sided" or "one.sided".
+    strict
+        Whether a significant result in the wrong direction also counts as power.
+
+    Returns
+    -------
+    PowerCalculation
+        All five figures.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.power_prop_test(p1=0.5, p2=0.75, power=0.9).n, 1)
+    76.7
     """
     alternative = arguments.choice(alternative, ("two.sided", "one.sided"), "alternative")
     given = {"n": n, "p1": p1, "p2": p2, "sig_level": sig_level, "power": power}

@@ -20,10 +20,34 @@ def prop_test(
     conf_level: float = 0.95,
     correct: bool = True,
 ) -> HypothesisTest:
-    """Test that groups share one rate, or have the rates `p`, by Pearson's X-squared.
+    """R's `prop.test`: whether groups share one rate, or have given rates, by Pearson's X-squared.
 
-    `x` holds the events in `n` trials, or is a table of two columns: events, then non-events.
-    `correct=False` drops Yates' correction, which for two groups gives the pooled z-test.
+    Parameters
+    ----------
+    x
+        The events of each group, or a table of two columns: events, then non-events.
+    n
+        The trials of each group, unless `x` is a table.
+    p
+        Each group's rate under the null hypothesis. By default the rates are equal, or 0.5 for one
+        group.
+    alternative
+        "two.sided", "less" or "greater".
+    conf_level
+        The level of the confidence interval.
+    correct
+        Whether to apply Yates' correction. Without it, two groups get the pooled z-test.
+
+    Returns
+    -------
+    HypothesisTest
+        The rates and the p-value, with an interval for one rate or the difference of two.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.prop_test([12, 20], [40, 130]).p_value, 5)
+    0.06627
     """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
     conf_level = arguments.probability(conf_level, "conf_level")
@@ -130,7 +154,32 @@ def _describe(x: Any, n: Any, rates: Floats | None) -> str:
 def binom_test(
     x: Any, n: Any = None, p: float = 0.5, alternative: str = "two.sided", conf_level: float = 0.95
 ) -> HypothesisTest:
-    """Exact test that `x` events in `n` trials have the rate `p`. `x` may be [events, others]."""
+    """R's `binom.test`: the exact test of one rate.
+
+    Parameters
+    ----------
+    x
+        The number of events, or [events, others].
+    n
+        The number of trials, where `x` is one number.
+    p
+        The rate under the null hypothesis.
+    alternative
+        "two.sided", "less" or "greater".
+    conf_level
+        The level of the confidence interval.
+
+    Returns
+    -------
+    HypothesisTest
+        The rate, with its Clopper-Pearson interval and the p-value.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.binom_test(9, 10).p_value, 5)
+    0.02148
+    """
     from scipy import stats
 
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")

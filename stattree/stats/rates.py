@@ -16,7 +16,32 @@ from stattree.stats.result import HypothesisTest, sided, two_sided_level
 def poisson_test(
     x: Any, T: Any = 1, r: float = 1, alternative: str = "two.sided", conf_level: float = 0.95
 ) -> HypothesisTest:
-    """Exact test that `x` events in exposure `T` have the rate `r`, or two rates the ratio `r`."""
+    """R's `poisson.test`: the exact test of one frequency, or of the ratio of two.
+
+    Parameters
+    ----------
+    x
+        The number of events, or those of two groups.
+    T
+        The exposure of each.
+    r
+        The frequency, or the ratio, under the null hypothesis.
+    alternative
+        "two.sided", "less" or "greater".
+    conf_level
+        The level of the confidence interval.
+
+    Returns
+    -------
+    HypothesisTest
+        The frequency or the ratio, with its interval and the p-value.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.poisson_test([10, 30], [50, 320]).p_value, 5)
+    0.05855
+    """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
     conf_level = arguments.probability(conf_level, "conf_level")
     events, exposure = arguments.counts(x, "x").ravel(), arguments.nonnegative(T, "T").ravel()

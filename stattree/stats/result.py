@@ -22,7 +22,7 @@ class RPrintedResult(Result):
     def document(self) -> doc.Document:
         title, _, text = str(self).strip().partition("\n\n")
         table = doc.Table(self.table, name=say("Figures"))
-        return doc.Document(" ".join(title.split()), [doc.Code(text)], [table])
+        return doc.Document(" ".join(title.split()), [doc.Code(text), table])
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -49,7 +49,38 @@ def chisq_test(
     B: int = 2000,
     seed: int = 0,
 ) -> ChiSquaredTest:
-    """Pearson's test of independence or, for one row of counts, of fit to the shares `p`."""
+    """R's `chisq.test`: Pearson's test of independence or, for one row of counts, of fit.
+
+    Parameters
+    ----------
+    x
+        A table of counts (nested rows, an array or a crosstab), or a column of labels.
+    y
+        The second column of labels, where `x` is the first.
+    correct
+        Whether to apply Yates' correction to a 2 x 2 table.
+    p
+        The shares that one row of counts should have. By default they are equal.
+    rescale_p
+        Whether to scale `p` to a sum of 1.
+    simulate_p_value
+        Whether to find the p-value from random tables.
+    B
+        The number of random tables.
+    seed
+        The seed of the random tables.
+
+    Returns
+    -------
+    HypothesisTest
+        X-squared and the p-value, with the cells' `observed`, `expected` and `residuals`.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.chisq_test([30, 10]).statistic
+    10.0
+    """
     observed = arguments.nonnegative(x, "x").squeeze() if y is None else _table(x, y)
     if observed.size < 2 or observed.ndim > 2 or not observed.any():
         raise DataError("x must be a row or table of at least two counts, not all of them 0.")
@@ -101,9 +132,41 @@ def fisher_test(
     B: int = 2000,
     seed: int = 0,
 ) -> HypothesisTest:
-    """Fisher's exact test of independence. `odds_ratio` is R's `or`.
+    """R's `fisher.test`: the exact test of independence.
 
     The odds ratio, its interval and one-sided tests are for 2 x 2 tables; simulation for larger.
+
+    Parameters
+    ----------
+    x
+        A table of counts (nested rows, an array or a crosstab), or a column of labels.
+    y
+        The second column of labels, where `x` is the first.
+    odds_ratio
+        The odds ratio under the null hypothesis: R's `or`.
+    alternative
+        "two.sided", "less" or "greater".
+    conf_int
+        Whether to give the odds ratio's interval.
+    conf_level
+        The level of the confidence interval.
+    simulate_p_value
+        Whether to find the p-value from random tables.
+    B
+        The number of random tables.
+    seed
+        The seed of the random tables.
+
+    Returns
+    -------
+    HypothesisTest
+        The p-value and, of a 2 x 2 table, the conditional estimate of the odds ratio.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> round(st.fisher_test([[7, 3], [2, 8]]).p_value, 5)
+    0.06978
     """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
     conf_level = arguments.probability(conf_level, "conf_level")
@@ -142,7 +205,28 @@ def fisher_test(
 
 
 def mcnemar_test(x: Any, y: Any = None, correct: bool = True) -> HypothesisTest:
-    """Test that a square table of paired outcomes is symmetric (Bowker's test beyond 2 x 2)."""
+    """R's `mcnemar.test`: whether paired outcomes are symmetric (Bowker's test beyond 2 x 2).
+
+    Parameters
+    ----------
+    x
+        A table of counts (nested rows, an array or a crosstab), or a column of labels.
+    y
+        The second column of labels, where `x` is the first.
+    correct
+        Whether to apply the continuity correction to a 2 x 2 table.
+
+    Returns
+    -------
+    HypothesisTest
+        The statistic, its degrees of freedom and the p-value.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.mcnemar_test([[50, 15], [5, 30]], correct=False).statistic
+    5.0
+    """
     if y is not None:
         first, second, levels = labels.code_together(x=x, y=y)
         labels.check_paired(x=x, y=y)

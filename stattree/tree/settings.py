@@ -40,7 +40,7 @@ class Controls(TypedDict, total=False):
     usesurrogate: int | None
     surrogatestyle: int | None
     maxdepth: int | None
-    xval: int | Iterable[int] | None
+    xval: int | Iterable[Any] | None
 
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
