@@ -27,7 +27,6 @@ LAYERS = [
     "__main__",
 ]
 SOURCE = Path(stattree.__file__).parent
-PENDING = ("stattree.analysis",)
 
 
 def module_name(path):
@@ -69,14 +68,13 @@ def test_imports_point_only_to_earlier_layers(imports):
 
 
 def test_no_imports_go_round_in_a_circle(imports):
-    settled = {name: targets for name, targets in imports.items() if not name.startswith(PENDING)}
-    graphlib.TopologicalSorter(settled).prepare()
+    graphlib.TopologicalSorter(imports).prepare()
 
 
 def test_no_two_classes_share_a_name(modules):
     homes = defaultdict(list)
     for name, syntax in modules.items():
         for node in ast.walk(syntax):
-            if isinstance(node, ast.ClassDef) and not name.startswith(PENDING):
+            if isinstance(node, ast.ClassDef) and ".crosscheck." not in name:
                 homes[node.name].append(name)
     assert {name: places for name, places in homes.items() if len(places) > 1} == {}

@@ -229,11 +229,16 @@ class ConfusionMatrix(Result):
         # Keys are positions, since a class may have any name, "actual" included.
         data = pd.DataFrame(np.array(self.cells)).rename(columns=str)
         columns = [
-            doc.Column(str(i), f"Predicted {label}", "count") for i, label in enumerate(self.labels)
+            doc.TableColumn(str(i), f"Predicted {label}", "count")
+            for i, label in enumerate(self.labels)
         ]
         return doc.Table(
             data.assign(actual=list(map(str, self.labels)), total=data.sum(axis=1)),
-            [doc.Column("actual", "Actual"), *columns, doc.Column("total", "Total", "count")],
+            [
+                doc.TableColumn("actual", "Actual"),
+                *columns,
+                doc.TableColumn("total", "Total", "count"),
+            ],
             "Counts, with the actual class in rows",
             name="Confusion matrix",
         )
@@ -252,12 +257,12 @@ class ConfusionMatrix(Result):
             note = f"McNemar's test that errors go each way equally often: {format_p(p)}. {note}"
         if self.stated_prevalence:
             note += " The predictive values are at the stated prevalence."
-        value = doc.Column(
+        value = doc.TableColumn(
             "estimate", header, "decimal", digits=4, interval=("conf_low", "conf_high")
         )
         return doc.Table(
             titles.merge(table[own]),
-            [doc.Column("title", "Figure"), value],
+            [doc.TableColumn("title", "Figure"), value],
             "Figures" if self.positive is None else f"Figures, with {self.positive} as positive",
             name="Confusion figures",
             note=note,
@@ -266,11 +271,13 @@ class ConfusionMatrix(Result):
     def _classes(self) -> doc.Table:
         figures = self.by_class
         columns = [
-            doc.Column(name, title, "decimal") for name, title in _TITLES.items() if name in figures
+            doc.TableColumn(name, title, "decimal")
+            for name, title in _TITLES.items()
+            if name in figures
         ]
         return doc.Table(
             figures.assign(label=list(map(str, self.labels))),
-            [doc.Column("label", "Class"), *columns],
+            [doc.TableColumn("label", "Class"), *columns],
             "Each class against the others",
             name="Figures by class",
         )

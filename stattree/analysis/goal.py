@@ -65,9 +65,9 @@ class GoalCheck(Result):
         figures = doc.Table(
             self.table.assign(title=["Recall", "False positive rate"]),
             [
-                doc.Column("title", "Figure"),
-                doc.Column("goal", "Goal", "percent"),
-                doc.Column("estimate", header, "percent", interval=("conf_low", "conf_high")),
+                doc.TableColumn("title", "Figure"),
+                doc.TableColumn("goal", "Goal", "percent"),
+                doc.TableColumn("estimate", header, "percent", interval=("conf_low", "conf_high")),
             ],
             f"At the best threshold, which flags {self._flagged()}",
             name="Goal",

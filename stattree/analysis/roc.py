@@ -262,11 +262,11 @@ def _describe(*curves: Roc) -> list[doc.Block]:
             columns=["score", "auc", "conf_low", "conf_high", "gini", "gini_low", "gini_high"],
         ),
         [
-            doc.Column("score", "Score"),
-            doc.Column(
+            doc.TableColumn("score", "Score"),
+            doc.TableColumn(
                 "auc", f"AUC {level}", "decimal", digits=4, interval=("conf_low", "conf_high")
             ),
-            doc.Column(
+            doc.TableColumn(
                 "gini", f"Gini {level}", "decimal", digits=4, interval=("gini_low", "gini_high")
             ),
         ],

@@ -48,7 +48,9 @@ def make_parms(
             prior=_prior(given["prior"], classes) if "prior" in given else None,
             loss=_loss(given["loss"], classes) if "loss" in given else None,
         )
-    error: Any = choice(given.get("method", "deviance"), ("deviance", "sqrt"), "The method in parms")
+    error: Any = choice(
+        given.get("method", "deviance"), ("deviance", "sqrt"), "The method in parms"
+    )
     (shrink,) = _numbers([given.get("shrink", float(error == "deviance"))], ["shrink"], "shrink")
     return Parms(shrink=shrink, method=error)
 

@@ -130,9 +130,6 @@ class TableColumn:
         return self.kind not in ("text", "rule", "verdict")
 
 
-Column = TableColumn  # The old name, until analysis/ has taken up the new one.
-
-
 @dataclass(frozen=True, eq=False)
 class Table(Block):
     """Real numbers, and how to show them. The index is not shown.

@@ -11,7 +11,7 @@ from stattree.report.formats import format_number, format_p
 from stattree.report.pictures import BOUNDARY_SIZE, CURVE_SIZE, plot_bars, rows_size
 from stattree.report.result import Result
 
-_MODEL = doc.Column("model", "Model")
+_MODEL = doc.TableColumn("model", "Model")
 _MOST_IMPORTANCES = 15
 
 
@@ -82,8 +82,8 @@ def _main_table(result: ComparisonFacts) -> doc.Table:
     if test.classes:
         caption = "How well each model ranks the test rows"
         figures = [
-            doc.Column("auc", f"AUC {level}", "decimal", interval=limits),
-            doc.Column("difference", f"Against the tree {level}", "decimal", interval=gaps),
+            doc.TableColumn("auc", f"AUC {level}", "decimal", interval=limits),
+            doc.TableColumn("difference", f"Against the tree {level}", "decimal", interval=gaps),
         ]
         note = "The tests are DeLong's, paired with the tree and with Holm's adjustment."
         if test.event is None:
@@ -93,10 +93,10 @@ def _main_table(result: ComparisonFacts) -> doc.Table:
     else:
         caption = f"Mean {family_name(test)} deviance on the test rows: lower is better"
         figures = [
-            doc.Column("deviance", "Deviance", "number"),
-            doc.Column("explained", "Explained", "percent", digits=2),
-            doc.Column("actual_to_predicted", "Actual / predicted", "ratio"),
-            doc.Column(
+            doc.TableColumn("deviance", "Deviance", "number"),
+            doc.TableColumn("explained", "Explained", "percent", digits=2),
+            doc.TableColumn("actual_to_predicted", "Actual / predicted", "ratio"),
+            doc.TableColumn(
                 "difference", f"Against the tree {level}", "number", digits=2, interval=gaps
             ),
         ]
@@ -109,7 +109,10 @@ def _main_table(result: ComparisonFacts) -> doc.Table:
         note += " Variances are doubled, since the folds share their training rows."
     if test.cluster is not None:
         note += " Intervals and paired tests allow for the clusters."
-    verdict = [doc.Column("p_adjusted", "Adjusted p", "p"), doc.Column("verdict", "Verdict")]
+    verdict = [
+        doc.TableColumn("p_adjusted", "Adjusted p", "p"),
+        doc.TableColumn("verdict", "Verdict"),
+    ]
     shown = result.table.replace({"verdict": {"untested": "reference"}})
     return doc.Table(shown, [_MODEL, *figures, *verdict], caption, name="Models", note=note)
 
@@ -118,13 +121,13 @@ def _classification(result: ComparisonFacts) -> list[doc.Block]:
     table, threshold = result.table, result.plane.threshold
     columns = [
         _MODEL,
-        doc.Column("accuracy", "Accuracy", "percent"),
-        doc.Column("no_information_rate", "No-information rate", "percent"),
-        doc.Column("precision", "Precision", "percent"),
-        doc.Column("recall", "Recall", "percent"),
-        doc.Column("false_positive_rate", "False positive rate", "percent"),
-        doc.Column("kappa", "Kappa", "decimal"),
-        doc.Column("p_mcnemar_adjusted", "McNemar p", "p"),
+        doc.TableColumn("accuracy", "Accuracy", "percent"),
+        doc.TableColumn("no_information_rate", "No-information rate", "percent"),
+        doc.TableColumn("precision", "Precision", "percent"),
+        doc.TableColumn("recall", "Recall", "percent"),
+        doc.TableColumn("false_positive_rate", "False positive rate", "percent"),
+        doc.TableColumn("kappa", "Kappa", "decimal"),
+        doc.TableColumn("p_mcnemar_adjusted", "McNemar p", "p"),
     ]
     note = (
         "The no-information rate is the accuracy of always predicting the largest class. "
@@ -165,9 +168,9 @@ def _importances(result: ComparisonFacts) -> list[doc.Block]:
         doc.Table(
             top,
             [
-                doc.Column("feature", "Feature"),
-                doc.Column("auc_loss", "AUC lost", "decimal"),
-                doc.Column("impurity", "Share of the impurity decrease", "percent"),
+                doc.TableColumn("feature", "Feature"),
+                doc.TableColumn("auc_loss", "AUC lost", "decimal"),
+                doc.TableColumn("impurity", "Share of the impurity decrease", "percent"),
             ],
             "The forest's leading features, with a factor as one",
             name="Importances",

@@ -16,10 +16,10 @@ from stattree.report.document import (
     Bullets,
     Callout,
     Code,
-    Column,
     Document,
     Heading,
     Table,
+    TableColumn,
 )
 from stattree.report.result import Result
 from stattree.stats.arguments import probability
@@ -54,10 +54,10 @@ class Crosscheck(Result):
             verdict = Callout(f"{text} {self.explanation}", "warning")
         words = self.table["agrees"].map({True: "agrees", False: "differs"}).fillna("not checked")
         columns = [
-            Column("check", "Check"),
-            Column("model", "In the model"),
-            Column("recomputed", "From the data"),
-            Column("result", "Result", "verdict"),
+            TableColumn("check", "Check"),
+            TableColumn("model", "In the model"),
+            TableColumn("recomputed", "From the data"),
+            TableColumn("result", "Result", "verdict"),
         ]
         blocks: list[Block] = [
             verdict,

@@ -14,7 +14,7 @@ from stattree.report.result import Result
 from stattree.tree.impurity import impurity_table
 from stattree.tree.rules import ROOT_RULE
 
-_NODE = doc.Column("node", "Node", "id")
+_NODE = doc.TableColumn("node", "Node", "id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,11 +80,11 @@ class HiddenFactors(Result):
         found, figures = self.segments, self.impurity
         names = [name for name in ("entropy", "gini", "deviance") if name in figures]
         kind: NumberKind = "number" if "deviance" in names else "decimal"
-        columns = [_NODE, doc.Column("label", "Segment", "rule")]
+        columns = [_NODE, doc.TableColumn("label", "Segment", "rule")]
         for name in names:
             columns += [
-                doc.Column(name, name.capitalize(), kind, digits=4),
-                doc.Column(f"{name}_gain", f"{name.capitalize()} gain", kind, digits=4),
+                doc.TableColumn(name, name.capitalize(), kind, digits=4),
+                doc.TableColumn(f"{name}_gain", f"{name.capitalize()} gain", kind, digits=4),
             ]
         nodes, shown = [], names[0]
         for row in found.table.join(figures, on="node").to_dict("records"):
@@ -114,11 +114,11 @@ class HiddenFactors(Result):
             table[table["close"] | ~table["node"].duplicated()],
             [
                 _NODE,
-                doc.Column("chosen", "Chosen split", "rule"),
-                doc.Column("rule", "Competitor", "rule"),
-                doc.Column("improve_ratio", "Share of its improvement", "percent", digits=0),
-                doc.Column("close", "Close", "verdict"),
-                doc.Column("correlation", "Correlation", "ratio"),
+                doc.TableColumn("chosen", "Chosen split", "rule"),
+                doc.TableColumn("rule", "Competitor", "rule"),
+                doc.TableColumn("improve_ratio", "Share of its improvement", "percent", digits=0),
+                doc.TableColumn("close", "Close", "verdict"),
+                doc.TableColumn("correlation", "Correlation", "ratio"),
             ],
             "Each split's runner-up, and any other close competitor",
             name="Competitors",
@@ -134,17 +134,17 @@ class HiddenFactors(Result):
             table.assign(label=table["node"].map(result.short_rules)),
             [
                 _NODE,
-                doc.Column("label", "Segment", "rule"),
-                doc.Column("n", "Rows", "count"),
-                doc.Column(
+                doc.TableColumn("label", "Segment", "rule"),
+                doc.TableColumn("n", "Rows", "count"),
+                doc.TableColumn(
                     "estimate",
                     f"{outcome.measure.capitalize()} ({100 * result.options.conf_level:g}% CI)",
                     "percent" if outcome.kind == "binary" else "number",
                     interval=("conf_low", "conf_high"),
                 ),
-                doc.Column("p_adjusted", "Adjusted p", "p", floor="p_floor"),
-                doc.Column("verdict", "Verdict", "verdict"),
-                doc.Column("uncovered", "New factor", "verdict"),
+                doc.TableColumn("p_adjusted", "Adjusted p", "p", floor="p_floor"),
+                doc.TableColumn("verdict", "Verdict", "verdict"),
+                doc.TableColumn("uncovered", "New factor", "verdict"),
             ],
             f"The tree regrown without {without}",
             name="Regrown",

@@ -93,18 +93,18 @@ class Stability(Result):
         return doc.Table(
             self.table.assign(label=self._labels()),
             [
-                doc.Column("node", "Node", "id"),
-                doc.Column("label", "Segment", "rule"),
-                doc.Column("recovery", "Regrown: comes back", "percent", digits=0),
-                doc.Column("overlap", "Regrown: median overlap", "percent", digits=0),
-                doc.Column("stable", "Stable", "verdict"),
-                doc.Column(
+                doc.TableColumn("node", "Node", "id"),
+                doc.TableColumn("label", "Segment", "rule"),
+                doc.TableColumn("recovery", "Regrown: comes back", "percent", digits=0),
+                doc.TableColumn("overlap", "Regrown: median overlap", "percent", digits=0),
+                doc.TableColumn("stable", "Stable", "verdict"),
+                doc.TableColumn(
                     "estimate",
                     f"Old rule: {outcome.measure} ({level} range)",
                     "percent" if outcome.kind == "binary" else "number",
                     interval=("conf_low", "conf_high"),
                 ),
-                doc.Column("same_direction", "Old rule: same direction", "percent", digits=0),
+                doc.TableColumn("same_direction", "Old rule: same direction", "percent", digits=0),
             ],
             "Each segment over the resamples",
             name="Stability",
@@ -118,11 +118,12 @@ class Stability(Result):
         keys = [*list(used.columns[1:-1])[:_MOST_LEVELS], "any_level"]
         shown = used.nlargest(_MOST_VARIABLES, "any_level").sort_index()
         columns = [
-            doc.Column(key, key.replace("_", " ").capitalize(), "percent", digits=0) for key in keys
+            doc.TableColumn(key, key.replace("_", " ").capitalize(), "percent", digits=0)
+            for key in keys
         ]
         return doc.Table(
             shown,
-            [doc.Column("feature", "Variable"), *columns],
+            [doc.TableColumn("feature", "Variable"), *columns],
             "The share of regrown trees that split on each variable",
             name="Variables",
             note="Regrown trees are not tested, so their lower levels hold noise too."
@@ -142,12 +143,12 @@ class Stability(Result):
         return doc.Table(
             cuts.assign(old=words["cut"], typical=words["cut_median"], spread=spreads),
             [
-                doc.Column("node", "Node", "id"),
-                doc.Column("feature", "Split on"),
-                doc.Column("recovery", "Comes back", "percent", digits=0),
-                doc.Column("old", "Cut"),
-                doc.Column("typical", "Median regrown cut"),
-                doc.Column("spread", f"{level} of regrown cuts"),
+                doc.TableColumn("node", "Node", "id"),
+                doc.TableColumn("feature", "Split on"),
+                doc.TableColumn("recovery", "Comes back", "percent", digits=0),
+                doc.TableColumn("old", "Cut"),
+                doc.TableColumn("typical", "Median regrown cut"),
+                doc.TableColumn("spread", f"{level} of regrown cuts"),
             ],
             "The spread of each cut",
             name="Cuts",

@@ -37,7 +37,7 @@ class Reference:
         self.draw, self.description = null_outcomes(self.rows)
         predictors, columns = list(tree.predictors), [column[order] for column in columns]
         cost = tree.cost
-        if tree.origin == "scikit-learn":
+        if not tree.is_rpart:
             cost = None
             for place, column in enumerate(list(columns)):
                 # scikit-learn tries the gaps on each side of every cut.
@@ -104,7 +104,7 @@ def _canonical_order(columns: Columns, rows: Rows) -> NDArray[np.intp]:
 def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Objective]:
     """The tree's own criterion or, where that does not fit the outcome, the test's own."""
     outcome, base = rows.outcome, rows.or_ones(rows.base)
-    is_weighted = tree.weights is not None or tree.origin == "scikit-learn"
+    is_weighted = tree.weights is not None or not tree.is_rpart
     weights = rows.weights if is_weighted else None
     if tree.method == outcome.distribution.criterion == "class":
         parms = _two_class_parms(tree, rows)

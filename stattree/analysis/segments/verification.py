@@ -50,8 +50,11 @@ class Verification(Result):
         summary = table.groupby("title", sort=False, as_index=False).agg(
             nodes=("node", "size"), agreeing=("agrees", "sum")
         )
-        title = doc.Column("title", "Figure")
-        counts = [doc.Column("nodes", "Nodes", "count"), doc.Column("agreeing", "Agree", "count")]
+        title = doc.TableColumn("title", "Figure")
+        counts = [
+            doc.TableColumn("nodes", "Nodes", "count"),
+            doc.TableColumn("agreeing", "Agree", "count"),
+        ]
         blocks: list[doc.Block] = [
             doc.Paragraph(
                 f"{self.verdict} R was given the table as stattree read it. Figures agree when "
@@ -60,8 +63,8 @@ class Verification(Result):
             doc.Table(summary, [title, *counts], "stattree's figures against R's", name="R check"),
         ]
         if not self.agrees:
-            values = [doc.Column(key, kind="number", digits=8) for key in ("stattree", "R")]
-            columns = [doc.Column("node", "Node", "id"), title, *values]
+            values = [doc.TableColumn(key, kind="number", digits=8) for key in ("stattree", "R")]
+            columns = [doc.TableColumn("node", "Node", "id"), title, *values]
             wrong = table[~table["agrees"]].head(_MOST_MISMATCHES)
             blocks.append(doc.Table(wrong, columns, "The first that differ", name="R mismatches"))
         return blocks

@@ -12,7 +12,7 @@ from stattree.analysis.segments.facts import SegmentFacts
 from stattree.analysis.segments.r_check import script_of, why_no_script
 from stattree.analysis.segments.report.terms import Terms, counted, level, listed
 from stattree.analysis.sources.source import Reconciliation
-from stattree.report.document import Block, Bullets, Code, Column, Facts, Paragraph, Table
+from stattree.report.document import Block, Bullets, Code, Facts, Paragraph, Table, TableColumn
 from stattree.version import __version__
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba")
@@ -71,8 +71,8 @@ def reconciliation(terms: Terms) -> list[Block]:
     order = ("Skipped", "Read", "Left out", "Used")
     lines = sorted(counts.index, key=lambda line: [*map(line.startswith, order)].index(True))
     columns = [
-        Column("line", "Rows"),
-        *(Column(name, None if len(tables) > 1 else "Count", "count") for name in tables),
+        TableColumn("line", "Rows"),
+        *(TableColumn(name, None if len(tables) > 1 else "Count", "count") for name in tables),
     ]
     by_type: dict[str, list[str]] = {}
     for name, kind in result.reconciliation.types.items():
@@ -95,7 +95,7 @@ def reconciliation(terms: Terms) -> list[Block]:
         ),
         Table(
             types,
-            [Column("type", "Read as"), Column("names", "Columns", "rule")],
+            [TableColumn("type", "Read as"), TableColumn("names", "Columns", "rule")],
             "The type of each column that is used",
             name="Column types",
         ),
@@ -134,7 +134,7 @@ def method(terms: Terms) -> list[Block]:
     if tree is not None:
         settings["Tree grown by"] = tree.origin
         settings["Predictors"] = listed((predictor.name for predictor in tree.predictors), 60)
-    if tree is not None and tree.origin != "scikit-learn":
+    if tree is not None and tree.is_rpart:
         controls = {"method": tree.method, **asdict(tree.control)}
         controls |= {"split": tree.parms.split} if tree.method == "class" else {}
         settings["Tree settings"] = ", ".join(f"{key} = {value}" for key, value in controls.items())

@@ -11,7 +11,7 @@ from stattree.analysis.segments.report.findings import findings, why_p_values_di
 from stattree.analysis.segments.report.terms import Terms
 from stattree.errors import StattreeError
 from stattree.messages import say
-from stattree.report.document import Block, Column, Document, Heading, Paragraph, Table
+from stattree.report.document import Block, Document, Heading, Paragraph, Table, TableColumn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,10 +89,10 @@ def _stability(terms: Terms) -> list[Block]:
         return []
     rows = terms.nodes.iloc[1:].assign(recovery=lambda table: table["node"].map(recovery))
     columns = [
-        Column("node", terms.label, "id"),
-        Column("segment", say("Segment"), "rule"),
-        Column("recovery", say("Comes back"), "percent", digits=0),
-        Column("stable", say("Stable"), "verdict"),
+        TableColumn("node", terms.label, "id"),
+        TableColumn("segment", say("Segment"), "rule"),
+        TableColumn("recovery", say("Comes back"), "percent", digits=0),
+        TableColumn("stable", say("Stable"), "verdict"),
     ]
     caption = say("How often a search on a bootstrap sample finds each segment again")
     return [

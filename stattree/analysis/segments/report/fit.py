@@ -10,7 +10,7 @@ from stattree.analysis.confusion import ConfusionMatrix
 from stattree.analysis.segments.report.terms import Terms, counted
 from stattree.errors import StattreeError
 from stattree.report import pictures
-from stattree.report.document import Block, Column, Figure, Paragraph, Table
+from stattree.report.document import Block, Figure, Paragraph, Table, TableColumn
 from stattree.report.formats import format_number
 
 if TYPE_CHECKING:
@@ -70,17 +70,17 @@ def lift(terms: Terms) -> list[Block]:
     # A share of a total means nothing where amounts of both signs cancel.
     has_gains = not terms.result.outcome.distribution.is_signed and bool(terms.root.estimate > 0)
     shares = [
-        Column("index", "Lift", "ratio"),
-        Column("cumulative_share", f"Cumulative {base_name(terms)}", "percent"),
-        Column("cumulative_gain", f"Cumulative {gain_name(terms)}", "percent"),
+        TableColumn("index", "Lift", "ratio"),
+        TableColumn("cumulative_share", f"Cumulative {base_name(terms)}", "percent"),
+        TableColumn("cumulative_gain", f"Cumulative {gain_name(terms)}", "percent"),
     ]
     columns = [
-        Column("node", "Leaf", "id"),
+        TableColumn("node", "Leaf", "id"),
         terms.size_column,
         terms.estimate_column,
         terms.column(*_prediction(terms)),
         *(shares if has_gains else []),
-        Column("credibility", "Credibility", "percent", digits=0),
+        TableColumn("credibility", "Credibility", "percent", digits=0),
     ]
     note = f"Lift is a leaf's {terms.measure} over the portfolio's." * has_gains
     if len(leaves) > _MOST_LEAVES:

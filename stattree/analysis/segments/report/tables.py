@@ -5,7 +5,7 @@ import pandas as pd
 from stattree.analysis.segments.report.findings import leading
 from stattree.analysis.segments.report.terms import Terms
 from stattree.report.cells import grids_of
-from stattree.report.document import Column, Kind, Table, infer_columns
+from stattree.report.document import Kind, Table, TableColumn, infer_columns
 from stattree.tree.nodes import lineage
 
 _MOST_ROWS = 63
@@ -23,23 +23,23 @@ _KINDS: dict[Kind, tuple[str, ...]] = {
     "amount": ("exposure", "weight", "actual", "expected"),
 }
 _P_VALUES = (
-    Column("p_classic", "Classic p", "p"),
-    Column("p_adjusted", "Adjusted p", "p", floor="p_floor"),
+    TableColumn("p_classic", "Classic p", "p"),
+    TableColumn("p_adjusted", "Adjusted p", "p", floor="p_floor"),
 )
-_SPLIT_P = Column("p_split", "Split p", "p", floor="p_floor")
+_SPLIT_P = TableColumn("p_split", "Split p", "p", floor="p_floor")
 _SPLIT_NOTE = " Split p asks, with the same adjustment, whether a node differs from its sibling."
 
 
 def main_table(terms: Terms, last_words: str = "") -> Table:
     rows, note = shown_rows(terms)
     columns = [
-        Column("node", terms.label, "id"),
-        Column("segment", "Segment", "rule", indent="depth"),
+        TableColumn("node", terms.label, "id"),
+        TableColumn("segment", "Segment", "rule", indent="depth"),
         terms.size_column,
         terms.estimate_column,
         terms.column("rest_estimate", "Rest"),
         *_P_VALUES,
-        Column("verdict", "Verdict", "verdict"),
+        TableColumn("verdict", "Verdict", "verdict"),
     ]
     note = f"{_test_note(terms)}{note} {last_words}".strip()
     return Table(rows, columns, _caption(terms), name="Segments", note=note)
@@ -53,15 +53,15 @@ def terminal_table(terms: Terms, width: int) -> Table:
         limits=[terms.limits(row) for row in rows.itertuples()],
     )
     columns = [
-        Column("node", terms.label, "id"),
-        Column("edge", "Segment", "rule", indent="depth"),
+        TableColumn("node", terms.label, "id"),
+        TableColumn("edge", "Segment", "rule", indent="depth"),
         terms.size_column,
         terms.column("estimate", terms.header),
-        Column("limits", terms.interval),
+        TableColumn("limits", terms.interval),
         terms.column("rest_estimate", "Rest"),
         *_P_VALUES,
         *([_SPLIT_P] if _has_split_tests(terms) else []),
-        Column("verdict", "Differs", "verdict"),
+        TableColumn("verdict", "Differs", "verdict"),
     ]
     wanted = min(_ROOM_FOR_RULES, rows["edge"].str.len().max())
     for spare in ("rest_estimate", "p_split", "limits"):
@@ -106,7 +106,11 @@ def _test_note(terms: Terms) -> str:
 
 
 def exact_rules(terms: Terms) -> Table:
-    columns = [Column("node", terms.label, "id"), Column("rule", "Rule", "rule"), terms.size_column]
+    columns = [
+        TableColumn("node", terms.label, "id"),
+        TableColumn("rule", "Rule", "rule"),
+        terms.size_column,
+    ]
     caption = "Rules that select exactly each segment's rows, missing values included"
     return Table(terms.nodes, columns, caption, name="Rules")
 
@@ -116,8 +120,8 @@ def full_table(terms: Terms) -> Table:
     columns = infer_columns(
         table,
         *(terms.column(key) for key in _ON_THE_ESTIMATES_SCALE),
-        *(Column(key, kind=kind) for kind, keys in _KINDS.items() for key in keys),
-        *(Column(key, kind="p", floor="p_floor") for key in ("p_adjusted", "p_split")),
+        *(TableColumn(key, kind=kind) for kind, keys in _KINDS.items() for key in keys),
+        *(TableColumn(key, kind="p", floor="p_floor") for key in ("p_adjusted", "p_split")),
     )
     caption = "Every figure, under the column names of the CSV file"
     return Table(terms.nodes, columns, caption, name="Full table")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.report.document import Column
+from stattree.report.document import TableColumn
 from stattree.report.formats import NumberKind, format_interval, format_number
 
 
@@ -130,15 +130,15 @@ class Terms:
     def limits(self, row: Any) -> str:
         return format_interval(row.conf_low, row.conf_high, self.kind, self.digits)
 
-    def column(self, key: str, header: str | None = None) -> Column:
+    def column(self, key: str, header: str | None = None) -> TableColumn:
         """A column on the scale of the estimate."""
-        return Column(key, header, self.kind, digits=self.digits)
+        return TableColumn(key, header, self.kind, digits=self.digits)
 
     @property
-    def estimate_column(self) -> Column:
+    def estimate_column(self) -> TableColumn:
         header, limits = f"{self.header} ({self.interval})", ("conf_low", "conf_high")
-        return Column("estimate", header, self.kind, digits=self.digits, interval=limits)
+        return TableColumn("estimate", header, self.kind, digits=self.digits, interval=limits)
 
     @property
-    def size_column(self) -> Column:
-        return Column("n", f"{self.unit.capitalize()}s", "count")
+    def size_column(self) -> TableColumn:
+        return TableColumn("n", f"{self.unit.capitalize()}s", "count")
