@@ -20,7 +20,7 @@ PUBLIC |= {
 }
 FUNCTIONS = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
 CALLED = [*FUNCTIONS, "RpartClassifier", "RpartRegressor"]
-PENDING = ("stattree.analysis", "stattree.data.files", "stattree.interop.r_")
+PENDING = ("stattree.analysis.crosscheck", "stattree.data.files", "stattree.interop.r_")
 
 
 def settled(names):
@@ -32,9 +32,10 @@ def test_help_gives_each_parameter_the_result_and_an_example(name):
     text = inspect.getdoc(PUBLIC[name])
     entries = re.findall(r"^ *((?:\*{0,2}\w+, )*\*{0,2}\w+)(?: ?:.*)?$", text, re.MULTILINE)
     described = set(re.findall(r"\w+", " ".join(entries)))
-    if "controls" in described:
-        described |= Controls.__annotations__.keys()
-    assert inspect.signature(PUBLIC[name]).parameters.keys() - described == set()
+    shown = inspect.signature(PUBLIC[name]).parameters.keys()
+    if name in FUNCTIONS and (written := inspect.getargs(PUBLIC[name].__code__)).varkw in described:
+        shown = set(written.args)  # One entry may stand for all that `**` takes.
+    assert shown - described == set()
     assert "Returns" in described or name not in FUNCTIONS
     assert any(example.want for example in doctest.DocTestParser().get_examples(text))
 
@@ -108,3 +109,23 @@ def test_a_table_and_a_script_are_saved_without_a_document(tmp_path):
     Scripted().save(tmp_path / "iris.csv", tmp_path / "iris.R")
     assert len(st.read_table(tmp_path / "iris.csv")) == 150
     assert (tmp_path / "iris.R").read_text() == "summary(iris)\n"
+
+
+@pytest.mark.parametrize("name", settled(FUNCTIONS))
+def test_a_mistyped_keyword_is_refused(name):
+    iris = st.datasets.iris()
+    parameters = inspect.signature(PUBLIC[name]).parameters
+    needed = {key: iris for key, each in parameters.items() if each.default is each.empty}
+    needed |= {"formula": "Sepal.Length ~ .", "data": iris} if "formula" in parameters else {}
+    with pytest.raises((TypeError, st.StattreeError), match="sede"):
+        PUBLIC[name](**needed, sede=1)
+
+
+def test_event_and_positive_name_the_same_class():
+    actual, predicted, score = list("aabbb"), list("abbbb"), [1, 3, 2, 4, 5]
+    for keyword in ("event", "positive"):
+        assert st.confusion_matrix(actual, predicted, **{keyword: "b"}).precision == 3 / 4
+        assert st.roc(actual, score, **{keyword: "b"}).auc == pytest.approx(5 / 6)
+        assert st.roc_test(actual, score, score[::-1], **{keyword: "b"}).a.event == "b"
+    with pytest.raises(st.StattreeError, match="not both"):
+        st.roc(actual, score, "a", positive="b")

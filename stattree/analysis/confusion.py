@@ -16,7 +16,7 @@ from stattree.report.formats import format_number, format_p
 from stattree.report.pictures import confusion_size, plot_confusion
 from stattree.report.result import Result
 from stattree.stats import arguments, confusion
-from stattree.stats.events import resolve_event
+from stattree.stats.events import named_event, resolve_event
 from stattree.stats.intervals import Floats, binomial_interval
 from stattree.stats.labels import check_paired, code_together, count_pairs
 from stattree.stats.tables import mcnemar_test
@@ -87,11 +87,12 @@ class ConfusionMatrix(Result):
         cls,
         counts: Any,
         labels: Sequence[Any] | None = None,
-        positive: Any = None,
+        event: Any = None,
         *,
         prevalence: Any = None,
         conf_level: float = 0.95,
         n_missing: int = 0,
+        positive: Any = None,
     ) -> ConfusionMatrix:
         """From a square table with the truth in rows, or a labelled one such as `pd.crosstab`'s.
 
@@ -115,8 +116,9 @@ class ConfusionMatrix(Result):
                 f"Every actual and predicted value is {labels[0]!r}. "
                 "To name the other classes, pass a pandas Categorical that lists them."
             )
+        positive = named_event(event, positive)
         if positive is not None or len(labels) == 2:
-            positive = resolve_event(positive, labels, table.sum(axis=1), "positive")
+            positive = resolve_event(positive, labels, table.sum(axis=1))
         return cls(
             tuple(map(tuple, table.astype(np.int64).tolist())),
             tuple(labels),
@@ -125,6 +127,11 @@ class ConfusionMatrix(Result):
             None if prevalence is None else _prevalence_by_class(prevalence, labels, positive),
             n_missing,
         )
+
+    @property
+    def event(self) -> Any:
+        """The positive class."""
+        return self.positive
 
     @property
     def _array(self) -> Floats:
@@ -286,16 +293,38 @@ class ConfusionMatrix(Result):
 def confusion_matrix(
     actual: Any,
     predicted: Any,
-    positive: Any = None,
+    event: Any = None,
     *,
     prevalence: Any = None,
     conf_level: float = 0.95,
+    positive: Any = None,
 ) -> ConfusionMatrix:
-    """Count predicted against actual classes, and give every figure of caret's confusionMatrix.
+    """Count predicted against actual classes. Rows with a gap are left out.
 
-    Of two classes, `positive` defaults to 1, true or yes, else to the rarer. `prevalence` is the
-    positive class's share in the population (a dict by class for more than two), if the sample's
-    is not. Rows with a gap are left out.
+    Parameters
+    ----------
+    actual, predicted
+        Each row's true class, and the one that was predicted.
+    event
+        The positive class. Of two it is by default 1, true or yes, or else the rarer.
+    positive
+        Another name for `event`, as in caret.
+    prevalence
+        The event's share in the population, if the sample's is not. For more than two classes, a
+        dict by class.
+    conf_level
+        The level of the intervals.
+
+    Returns
+    -------
+    ConfusionMatrix
+        The `counts`, and every figure of caret's confusionMatrix.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.confusion_matrix(["a", "a", "b", "b"], ["a", "b", "b", "b"], event="a").recall
+    0.5
     """
     truth, guess, labels = code_together(actual=actual, predicted=predicted)
     check_paired(actual=actual, predicted=predicted)
@@ -303,7 +332,7 @@ def confusion_matrix(
     return ConfusionMatrix.from_counts(
         counts,
         labels,
-        positive,
+        named_event(event, positive),
         prevalence=prevalence,
         conf_level=conf_level,
         n_missing=len(truth) - int(counts.sum()),

@@ -15,7 +15,7 @@ from stattree.report.formats import format_interval, format_number, format_p
 from stattree.report.pictures import CURVE_SIZE, Curve, plot_roc
 from stattree.report.result import Result
 from stattree.stats import arguments
-from stattree.stats.events import matching_levels, resolve_event
+from stattree.stats.events import matching_levels, named_event, resolve_event
 from stattree.stats.intervals import Floats, normal_p_value, normal_quantile
 from stattree.stats.labels import check_paired, code_labels
 from stattree.stats.r_print import data_name
@@ -44,6 +44,11 @@ class Roc(Result):
         width = normal_quantile(self.conf_level) * self.standard_error
         low, high = np.clip([self.auc - width, self.auc + width], 0, 1)
         return float(low), float(high)
+
+    @property
+    def event(self) -> Any:
+        """The positive class."""
+        return self.positive
 
     @property
     def gini(self) -> float:
@@ -155,13 +160,37 @@ class RocTest(Result):
         return [*figures, doc.Facts(facts), picture]
 
 
-def roc(actual: Any, score: Any, positive: Any = None, *, conf_level: float = 0.95) -> Roc:
-    """The ROC curve of `score`, where higher means more likely to be `positive`.
+def roc(
+    actual: Any, score: Any, event: Any = None, *, conf_level: float = 0.95, positive: Any = None
+) -> Roc:
+    """The ROC curve of a score, and the area under it. Rows with a gap are left out.
 
-    `positive` defaults to 1, true or yes, else to the rarer of two classes. `score` may be a
-    DataFrame of probabilities with a column for each class. Rows with a gap are left out.
+    Parameters
+    ----------
+    actual
+        Each row's class.
+    score
+        Each row's score, where higher means the event is more likely; or a DataFrame of
+        probabilities with a column for each class.
+    event
+        The positive class. Of two it is by default 1, true or yes, or else the rarer.
+    positive
+        Another name for `event`, as in caret.
+    conf_level
+        The level of the intervals.
+
+    Returns
+    -------
+    Roc
+        `auc` and `gini` with DeLong's intervals, and a `table` with a row for each threshold.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.roc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).auc
+    0.75
     """
-    (curve,) = _curves(actual, positive, conf_level, score=score)
+    (curve,) = _curves(actual, named_event(event, positive), conf_level, score=score)
     return curve
 
 
@@ -169,14 +198,42 @@ def roc_test(
     actual: Any,
     a: Any,
     b: Any,
-    positive: Any = None,
+    event: Any = None,
     *,
     alternative: str = "two.sided",
     conf_level: float = 0.95,
+    positive: Any = None,
 ) -> RocTest:
-    """Test whether two scores of the same rows have the same AUC. Both must be there in a row."""
+    """DeLong's test that two scores of the same rows have the same AUC.
+
+    Parameters
+    ----------
+    actual
+        Each row's class.
+    a, b
+        The two scores, as for `roc`. A row needs both.
+    event
+        The positive class. Of two it is by default 1, true or yes, or else the rarer.
+    positive
+        Another name for `event`, as in caret.
+    alternative
+        "two.sided", or that the AUC of `a` is "less" or "greater".
+    conf_level
+        The level of the intervals.
+
+    Returns
+    -------
+    RocTest
+        The two curves, and the `difference` of their areas with its interval and `p_value`.
+
+    Examples
+    --------
+    >>> import stattree as st
+    >>> st.roc_test([0, 0, 1, 1], [1, 2, 3, 4], [1, 3, 2, 4]).difference
+    0.25
+    """
     alternative = arguments.choice(alternative, arguments.ALTERNATIVES, "alternative")
-    first, second = _curves(actual, positive, conf_level, a=a, b=b)
+    first, second = _curves(actual, named_event(event, positive), conf_level, a=a, b=b)
     gaps = first._ranking.placements().less(second._ranking.placements())
     return RocTest(first, second, gaps.standard_error, alternative)
 
@@ -187,9 +244,9 @@ def _curves(actual: Any, positive: Any, conf_level: float, **scores: Any) -> lis
     sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
     if positive is None and (classes := np.count_nonzero(sizes)) > 2:
         raise DataError(
-            f"actual has {classes} classes. Name one with positive=, to set it against the others."
+            f"actual has {classes} classes. Name one with event=, to set it against the others."
         )
-    positive = resolve_event(positive, levels, sizes, "positive")
+    positive = resolve_event(positive, levels, sizes)
     columns = {name: _column(score, positive, name) for name, score in scores.items()}
     values = [_finite(column, name) for name, column in columns.items()]
     check_paired(actual=actual, **columns)
@@ -249,7 +306,7 @@ def _describe(*curves: Roc) -> list[doc.Block]:
     backwards = [
         doc.Callout(
             f"{curve.name} runs backwards: higher values go with rows that are not "
-            f"{curve.positive}. Check that it is the score of this class, or pass positive=.",
+            f"{curve.positive}. Check that it is the score of this class, or pass event=.",
             "warning",
         )
         for curve in curves

@@ -78,6 +78,6 @@ def run() -> CreditExample:
     tree, actual = rpart(FORMULA, loans, method="class", maxdepth=4), loans["Good.Loan"]
     return CreditExample(
         node_tests(tree, loans, event=_EVENT),
-        confusion_matrix(actual, tree.predict(loans, type="class"), positive=_EVENT),
-        roc(actual, tree.predict(loans, type="prob")[_EVENT].rename("Tree"), positive=_EVENT),
+        confusion_matrix(actual, tree.predict(loans, type="class"), event=_EVENT),
+        roc(actual, tree.predict(loans, type="prob")[_EVENT].rename("Tree"), event=_EVENT),
     )

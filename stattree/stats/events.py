@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from stattree.data.labels import label_of, meaning
-from stattree.errors import DataError
+from stattree.errors import DataError, StattreeError
 
 Level = TypeVar("Level")
 
@@ -47,6 +47,13 @@ def matching_levels(label: Any, levels: Iterable[Level]) -> list[Level]:
         if wanted is not None and (found := [lv for lv in levels if reading(lv) == wanted]):
             return found
     return []
+
+
+def named_event(event: Any, positive: Any) -> Any:
+    """`positive` is caret's word for the event."""
+    if event is not None and positive is not None:
+        raise StattreeError("Give event or positive, which mean the same, and not both.")
+    return positive if event is None else event
 
 
 def resolve_event(

@@ -46,17 +46,32 @@ class Controls(TypedDict, total=False):
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+def shows_keywords(
+    keywords: type, defaults: Mapping[str, Any] | None = None
+) -> Callable[[_Function], _Function]:
+    """Spell out `**name: Unpack[keywords]` in the signature that `help` and notebooks show."""
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        more = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=(defaults or {}).get(name),
+                annotation=kind,
+            )
+            for name, kind in keywords.__annotations__.items()
+            if name not in signature.parameters
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=[*own, *more])
+        return function
+
+    return decorate
+
+
 def shows_controls(function: _Function) -> _Function:
-    """Spell out `**controls` as keywords in the signature that `help` and notebooks show."""
-    signature = inspect.signature(function)
-    own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    controls = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in Controls.__annotations__.items()
-        if name not in signature.parameters
-    ]
-    vars(function)["__signature__"] = signature.replace(parameters=[*own, *controls])
-    return function
+    return shows_keywords(Controls)(function)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,12 @@ from stattree.cart.folds import DEFAULT_SEED
 from stattree.errors import DataError, StattreeError
 from stattree.progress import progress
 from stattree.stats import arguments
-from stattree.tree.settings import make_control
+from stattree.tree.settings import Controls, make_control, shows_controls
 
 _TEST_SHARE = 0.3
 
 
+@shows_controls
 def compare(
     formula: str,
     data: Any,
@@ -42,7 +43,7 @@ def compare(
     control: Mapping[str, Any] | None = None,
     alpha: float = 0.05,
     seed: int = DEFAULT_SEED,
-    **controls: Any,
+    **controls: Unpack[Controls],
 ) -> Comparison:
     """Fit a tree and its rivals, and test each rival against the tree on rows that none has seen.
 

@@ -22,11 +22,13 @@ from stattree.data.formulas.syntax import Column, columns_of, r_source
 from stattree.errors import DataError, StattreeError
 from stattree.messages import listed, say
 from stattree.tree.model import Tree
+from stattree.tree.settings import shows_keywords
 
 _FIGURES = ("n", "events", "estimate", "conf_low", "conf_high", "rest_estimate")
 _TESTS = ("p_adjusted", "p_split", "p_floor", "significant", "verdict")
 
 
+@shows_keywords(SegmentKeywords, segment.__kwdefaults__)
 def hidden_factors(
     formula: str,
     data: Any,

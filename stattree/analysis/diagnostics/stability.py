@@ -28,6 +28,7 @@ from stattree.errors import StattreeError
 from stattree.stats import arguments
 from stattree.tree.model import Tree
 from stattree.tree.rules import short_rules
+from stattree.tree.settings import shows_keywords
 
 _RESAMPLES = (20, 100)
 _MOST_RESAMPLES = 100_000
@@ -35,6 +36,7 @@ _CELLS_TO_SPEND = 400_000_000
 _CANDIDATE_DEPTH = 2
 
 
+@shows_keywords(SegmentKeywords, segment.__kwdefaults__)
 def stability(
     formula: str | Segments | Tree,
     data: Any = None,

@@ -15,7 +15,7 @@ from stattree.cart.folds import DEFAULT_SEED
 from stattree.data.formulas.formula import parse_formula
 from stattree.errors import StattreeError
 from stattree.tree.model import Tree
-from stattree.tree.settings import Control
+from stattree.tree.settings import Control, shows_controls
 
 _CONTROLS = (*vars(Control()), "parms", "cost")
 
@@ -42,6 +42,7 @@ class SegmentKeywords(TypedDict, total=False):
     control: Mapping[str, Any] | None
 
 
+@shows_controls
 def segment(
     formula: str,
     data: Any,
@@ -68,7 +69,7 @@ def segment(
     parms: Mapping[str, Any] | None = None,
     cost: Sequence[float] | Mapping[str, float] | None = None,
     control: Mapping[str, Any] | None = None,
-    **controls: Any,
+    **controls: int | None,
 ) -> Segments:
     """Search for segments, test each against the rest, and keep the splits that hold up.
 
