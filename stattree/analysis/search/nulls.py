@@ -4,7 +4,7 @@ Shuffling is exact when rows are interchangeable. When they are not, each row ke
 weight and cluster, and gets a new outcome whose mean is the portfolio's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,12 @@ _MOST_STRATA = 8
 _LEAST_IN_STRATUM = 40
 
 
-def null_outcomes(rows: Rows) -> tuple[Draw, str]:
-    """A source of outcomes, and what it does in words. `rows` has clusters in order, no repeats."""
+def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, str]:
+    """A source of outcomes, and what it does in words.
+
+    `rows` has clusters in order and no repeats. `columns` holds each predictor's values for them:
+    floats with NaN, or a factor's codes with -1.
+    """
     kind, value = rows.outcome.kind, rows.value
     has_even_base = rows.base is None or rows.base.min() == rows.base.max()
     if has_even_base and rows.cluster is None and (kind != "amount" or rows.weights is None):

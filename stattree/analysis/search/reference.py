@@ -34,8 +34,8 @@ class Reference:
         """`columns` holds the tree's predictors for `rows`, and `least` is the smallest leaf."""
         order = _canonical_order(columns, rows)
         self.rows, self.depth = replace(rows.take(order), repeats=None), depth
-        self.draw, self.description = null_outcomes(self.rows)
         predictors, columns = list(tree.predictors), [column[order] for column in columns]
+        self.draw, self.description = null_outcomes(self.rows, columns)
         cost = tree.cost
         if not tree.is_rpart:
             cost = None
