@@ -14,6 +14,7 @@ from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 
 _ROWS_TO_COUNT = 50_000
+_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,24 @@ class Choices:
 
     def node_p_values(self, strength: Floats) -> Floats:
         """A weighted Bonferroni bound: depths, then predictors, then splits share the level."""
+        return self._bound(strength, self._log_rules(strength))
+
+    def critical(self, alpha: float) -> Floats:
+        """The strength at which `node_p_values` is alpha."""
+        strength = np.zeros(len(self.depth))
+        # The count of rules grows only slowly with the strength, so this soon settles.
+        for _ in range(_ROUNDS):
+            log_tests = self._log_rules(strength) + self._log_shares
+            strength = -special.ndtri_exp(np.log(alpha / 2) - log_tests)
+        return strength
+
+    def _log_rules(self, strength: Floats) -> Floats:
         rules = -np.log(2) * (self.depth == 1)  # The root's children make one comparison.
         step: Places = np.arange(len(strength))
         while step.any():
             rules += np.where(step > 0, np.log(2) + self._log_splits(step, strength), 0)
             step = self.parent[step]
-        return self._bound(strength, rules)
+        return np.asarray(rules)
 
     def split_p_values(self, strength: Floats) -> Floats:
         """The same for a node against its sibling.
@@ -65,8 +78,11 @@ class Choices:
 
     def _bound(self, strength: Floats, log_tests: Floats) -> Floats:
         log_p = np.log(2) + special.log_ndtr(-strength)
-        shares = np.maximum(self.depth * (self.depth + 1), 1)
-        return np.asarray(np.exp(np.minimum(log_p + log_tests + np.log(shares), 0)))
+        return np.asarray(np.exp(np.minimum(log_p + log_tests + self._log_shares, 0)))
+
+    @property
+    def _log_shares(self) -> Floats:
+        return np.asarray(np.log(np.maximum(self.depth * (self.depth + 1), 1)))
 
     def noise(self) -> Floats:
         """About the z^2 that the best split of pure noise would reach, were it of this kind."""

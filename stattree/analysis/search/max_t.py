@@ -27,6 +27,8 @@ _CELLS_WORTH_THREADS = 20_000
 _HANDICAP = 0.15
 _TREES_IN_TASK = 12
 _HITS_TO_SETTLE = 8
+# A finding's interval needs the critical value, so this many regrown trees must lie beyond it.
+_BEYOND_CRITICAL = 4
 
 
 def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) -> Verdicts:
@@ -35,14 +37,15 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
     if len(parent) == 1:
         nothing = np.full(1, np.nan)
         adjustment = Adjustment("bound", say("The tree has no split, so nothing was tested."))
-        return Verdicts(nothing, nothing, np.zeros(1), sums["actual"] / sums["base"], adjustment)
+        estimate = sums["actual"] / sums["base"]
+        return Verdicts(nothing, nothing, np.zeros(1), estimate, nothing, adjustment)
     against_rest = contrast(rows.outcome, sums, np.zeros_like(parent))
     against_sibling = contrast(rows.outcome, sums, parent, "parent")
     strengths = np.array([against_rest.normal_score, against_sibling.normal_score])
     least = int(max(min(tree.control.minbucket, sums["n"].min()), 1))
     choices = Choices.of(tree, sample, parent, sums["n"], least)
     p_values = np.array([choices.node_p_values(strengths[0]), choices.split_p_values(strengths[1])])
-    floor = np.zeros(len(parent))
+    floor, critical = np.zeros(len(parent)), choices.critical(options.alpha)
 
     if obstacle := _obstacle(tree, sample, options):
         text = say(
@@ -63,9 +66,10 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
         is_open[1, choices.depth == 1] = False
         families, places = np.nonzero(is_open)
         has_finding = bool((p_values[0, ~is_open[0]] <= options.alpha).any())
-        p_values[is_open], count = _simulate(
+        p_values[is_open], by_depth, count = _simulate(
             reference, strengths[is_open], families, choices.depth[places], has_finding, options
         )
+        critical[is_shallow] = by_depth[choices.depth[is_shallow]]
         adjustment = _describe(reference, count, most, bool(is_shallow.all()))
 
     p_adjusted, p_split = np.maximum(p_values, floor)
@@ -76,7 +80,7 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
     # No split holds up in a tree where no node does, so the two columns share one error rate.
     p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
     corrected = _corrected(against_rest.estimate, strengths[1], choices)
-    return Verdicts(p_adjusted, p_split, floor, corrected, adjustment)
+    return Verdicts(p_adjusted, p_split, floor, corrected, critical, adjustment)
 
 
 def _obstacle(tree: Tree, sample: Sample, options: Options) -> str | None:
@@ -106,8 +110,9 @@ def _simulate(
     depths: Places,
     has_finding: bool,
     options: Options,
-) -> tuple[Floats, int]:
-    """The share of regrown trees with a node as strong as each of these, and the number grown.
+) -> tuple[Floats, Floats, int]:
+    """The share of regrown trees with a node as strong as each of these, the critical strength
+    at each depth, and the number of trees grown.
 
     Resampling stops early only once every one of them is plainly not significant, which cannot
     add a finding. The rounds and their seeds are fixed, so threads change nothing.
@@ -128,7 +133,8 @@ def _simulate(
             enough = min(_HITS_TO_SETTLE + 1.3 * options.alpha * done, options.alpha * (most + 1))
             is_settled = hits >= enough
             # Where no node is significant, no split can be.
-            if is_settled.all() or (not has_finding and is_settled[families == 0].all()):
+            is_over = is_settled.all() or (not has_finding and is_settled[families == 0].all())
+            if is_over and done >= (_BEYOND_CRITICAL if has_finding else 1) / options.alpha:
                 break
             stop = min(done + 2 * _TREES_IN_TASK * (1 + done // (8 * _TREES_IN_TASK)), most)
             firsts = range(done, stop, _TREES_IN_TASK)
@@ -139,7 +145,9 @@ def _simulate(
             best = (strongest - usual)[:, :, 1:].max(axis=2)
             observed = strengths - usual[families, depths]
             hits = (best[:, families] >= observed - 1e-9).sum(axis=0)
-    return (hits + 1) / (len(strongest) + 1), len(strongest)
+    count = len(strongest)
+    rank = max(int(options.alpha * (count + 1) + 1e-9), 1)
+    return (hits + 1) / (count + 1), usual[0] + np.sort(best[:, 0])[-rank], count
 
 
 def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> Adjustment:
@@ -150,11 +158,7 @@ def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> 
         noise=reference.description,
     )
     parts = [text]
-    if count == 0:
-        parts.append(
-            say("None was needed: a Bonferroni bound over all rules settled every verdict.")
-        )
-    elif count < most:
+    if count < most:
         parts.append(say("Every verdict was settled after {count:,}.", count=count))
     if not is_shallow:
         parts.append(

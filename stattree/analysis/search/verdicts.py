@@ -24,12 +24,17 @@ class Adjustment:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """Each node's adjusted p-values, the least that they can be, and its corrected estimate."""
+    """Each node's adjusted p-values, the least that they can be, and its corrected estimate.
+
+    `critical` is the normal score that a node's test must exceed for `p_adjusted` to be at most
+    alpha. The intervals take their allowance for the search from it.
+    """
 
     p_adjusted: Floats
     p_split: Floats
     p_floor: Floats
     corrected: Floats
+    critical: Floats
     adjustment: Adjustment
 
     def take(self, places: Places) -> "Verdicts":

@@ -71,6 +71,7 @@ def fixed_table(
         p_split=p_adjust(p_split[first], options.adjust)[which],
         p_floor=np.zeros(len(labels)),
         corrected=columns["estimate"],
+        critical=np.full(len(labels), -special.ndtri(options.alpha / 2)),
         adjustment=plain_adjustment(options),
     )
     return _assemble(labels, columns, verdicts, options.alpha)
