@@ -23,7 +23,17 @@ import numpy as np
 
 from parity_tests.r_values import NA_INTEGER, describe
 
-PACKAGES = ("rpart", "caret", "e1071", "pROC", "survival")
+PACKAGES = (
+    "rpart",
+    "caret",
+    "e1071",
+    "pROC",
+    "survival",
+    "butcher",
+    "mlr3",
+    "rsample",
+    "workflows",
+)
 
 _NA_REAL_BITS = 0x7FF00000000007A2
 _HELPERS = """

@@ -145,7 +145,7 @@ def test_the_model_names_the_rows_that_it_left_out(saved):
 
 
 def test_weights_that_nobody_has_are_named(saved):
-    model, data = saved("outside <- d$w; rpart(f, d, weights = outside)")
+    model, data = saved("outside <- d$w; m <- rpart(f, d, weights = outside); rm(outside); m")
     assert check(model, data).cause == "weights"
     assert check(model, data, weights="w").agrees
 

@@ -20,7 +20,7 @@ PUBLIC |= {
 }
 FUNCTIONS = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
 CALLED = [*FUNCTIONS, "RpartClassifier", "RpartRegressor"]
-PENDING = ("stattree.analysis.crosscheck", "stattree.data.files", "stattree.interop.r_")
+PENDING = ("stattree.analysis.crosscheck", "stattree.data.files")
 
 
 def settled(names):

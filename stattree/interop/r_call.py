@@ -1,6 +1,7 @@
 """The call stored in an R model: its text, and what it says about weights, costs and rows."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 from stattree.data.files.r_files import NULL, RObject, to_expression, to_frame
 from stattree.data.formulas.evaluation import check
 from stattree.data.formulas.syntax import (
-    BINARY,
     Call,
     Column,
     Expression,
+    Number,
     Text,
     columns_of,
-    quoted,
+    is_syntactic,
     r_source,
 )
 from stattree.data.labels import number_label
@@ -25,79 +26,148 @@ from stattree.tree.names import rewrite
 
 Workspace = Mapping[str, RObject]
 
-_UNSPACED = ("/", "^", ":", "%%", "%/%", "$", "@", "::", ":::")
-_SPACED = (*BINARY, "~", "&&", "||", "<-")
 _LONGEST_CONSTANT = 30
+_PATH = re.compile(r"^([~.]{0,2}[/\\]|[A-Za-z]:[/\\]|\w+://)|[/\\].*\.[A-Za-z]\w{0,7}$")
+_FILE_NAME = re.compile(r"[^/\\?]+\.[A-Za-z]\w{0,7}$")
+_PATH_BUILDERS = ("file.path", "here", "path", "paste", "paste0")
+_FILTERS = ("subset", "filter")
+_FROM_DAYS = {"secs": ("*", 86_400), "mins": ("*", 1_440), "hours": ("*", 24), "weeks": ("/", 7)}
 
 
 def call_text(code: RObject) -> str:
-    """One line of R, as R writes it. Data that `do.call` left in the call becomes `...`."""
-    if code.type == "symbol":
-        return code.value if code.value in ("", "...") else r_source(Column(code.value))
-    if code.type != "call":
-        return _constant_text(code)
-    head, *arguments = code.value
-    function = head.value if head.type == "symbol" else ""
-    parts = _named(code.names[1:], [call_text(argument) for argument in arguments])
-    if len(parts) == 2 and function in _UNSPACED:
-        return f"{parts[0]}{function}{parts[1]}"
-    if len(parts) == 2 and (function in _SPACED or function.startswith("%")):
-        return f"{parts[0]} {function} {parts[1]}"
-    if len(parts) == 1 and function in ("-", "+", "!", "~"):
-        return f"{function}{parts[0]}"
-    if function in ("[", "[["):
-        return f"{parts[0]}{function}{', '.join(parts[1:])}{']' * len(function)}"
-    name = "rpart" if head.type == "skipped" else "" if function == "(" else call_text(head)
-    return f"{name}({', '.join(parts)})"
+    """One line of R, as R writes it, but naming no folder of the author's machine.
+
+    Data that `do.call` left in the call becomes `...`.
+    """
+    spelt: set[str] = {"", "..."}
+
+    def verbatim(text: str) -> Column:
+        spelt.add(text)
+        return Column(text)
+
+    def convert(part: RObject, is_path: bool = False) -> Expression:
+        names = tuple(part.names) if any(part.names) else ()
+        if part.type == "symbol":
+            return Column(part.value)
+        if part.type == "call":
+            head, *arguments = part.value
+            function = head.value if head.type == "symbol" else "rpart"
+            if head.type == "call":
+                function = verbatim(write(head)).name
+            is_path = _function(part) in _PATH_BUILDERS and any(
+                _PATH.search(text) or _FILE_NAME.match(text)
+                for a in arguments
+                for text in a.strings
+            )
+            return Call(function, tuple(convert(a, is_path) for a in arguments), names[1:])
+        if part.type == "null":
+            return verbatim("NULL")
+        if part.type == "skipped" or part.classes or len(part.value) > _LONGEST_CONSTANT:
+            return Column("...")
+        if part.type == "list":
+            return Call("list", tuple(map(convert, part.value)), names)
+        items: list[Expression] = [Text(_without_folders(t, is_path)) for t in part.strings]
+        items = items or [verbatim(_number_text(item, part.type)) for item in part.value]
+        return items[0] if len(items) == 1 and not names else Call("c", tuple(items), names)
+
+    def write(part: RObject) -> str:
+        return r_source(convert(part), lambda name: name in spelt or is_syntactic(name))
+
+    return write(code)
 
 
-def _named(names: Sequence[str], parts: list[str]) -> list[str]:
-    return [
-        f"{r_source(Column(name))} = {part}" if name else part
-        for name, part in zip(names or [""] * len(parts), parts, strict=True)
-    ]
+def _without_folders(text: str, is_path: bool) -> str:
+    if not (is_path or _PATH.search(text)) or len(text) < 2:
+        return text
+    name = _FILE_NAME.search(text.partition("?")[0][-255:])
+    return name[0] if name else "..."
 
 
-def _constant_text(value: RObject) -> str:
-    if value.type == "null":
-        return "NULL"
-    if value.type == "skipped" or value.classes or len(value.value) > _LONGEST_CONSTANT:
-        return "..."
-    if value.type == "list":
-        return f"list({', '.join(_named(value.names, list(map(call_text, value.value))))})"
-    if value.type == "character":
-        parts = [quoted(text, '"') for text in value.strings]
-    elif value.type == "logical":
-        parts = [{0: "FALSE", 1: "TRUE"}.get(item, "NA") for item in value.value.tolist()]
-    elif value.type == "integer":
-        parts = ["NA" if math.isnan(item) else f"{item:.0f}L" for item in value.value]
-    else:
-        parts = [number_label(item) for item in value.value.tolist()]
-    if len(parts) == 1 and not value.names:
+def _number_text(value: float, r_type: str) -> str:
+    if r_type == "double":
+        return number_label(value)
+    if math.isnan(value):
+        return "NA"
+    return f"{value:.0f}L" if r_type == "integer" else "TRUE" if value else "FALSE"
+
+
+def _function(code: RObject) -> str:
+    """The name of the function that is called, without its package."""
+    head = code.value[0] if code.type == "call" else NULL
+    head = head.value[-1] if head.type == "call" else head
+    return str(head.value) if head.type == "symbol" else ""
+
+
+def joined(operator: str, parts: Sequence[Expression]) -> Expression:
+    """Parts joined by an operator, in halves, so that their number is not their depth."""
+    if len(parts) == 1:
         return parts[0]
-    return f"c({', '.join(_named(value.names, parts))})"
+    half = (len(parts) + 1) // 2
+    return Call(operator, (joined(operator, parts[:half]), joined(operator, parts[half:])))
 
 
 def variable(code: RObject) -> Expression | None:
     """R code as an expression in columns, with `d$x` read as `x`. None if we cannot compute it."""
-
-    def column(part: Expression) -> Expression:
-        match part:
-            case (
-                Call("$", (Column(), Column(name)))
-                | Call("[[", (Column(), Text(name)))
-                | Call("[", (Column(), Column(""), Text(name)))
-            ):
-                return Column(name)
-        return part
-
     if code.type not in ("symbol", "call"):
         return None
     try:
-        expression = check(rewrite(to_expression(code), column))
+        expression = check(rewrite(to_expression(code), _plainer))
     except FormulaError:
         return None
     return expression if columns_of(expression) else None
+
+
+def _plainer(part: Expression) -> Expression:
+    """The same value in the functions that formulas have."""
+    match part:
+        case (
+            Call("$", (Column(), Column(name)))
+            | Call("[[", (Column(), Text(name)))
+            | Call("[", (Column(), Column(""), Text(name)))
+        ):
+            return Column(name)
+        # The model lists the levels, with their order and any that is NA.
+        case (
+            Call("addNA", (x, *_))
+            | Call("relevel", (x, _))
+            | Call("factor", (x, Column("NULL")), ("", "exclude"))
+        ):
+            return Call("as.factor", (x,))
+        case Call("if_else", (_, _, _) as arguments, ()):
+            return Call("ifelse", arguments)
+        case Call("between", (x, low, high), ()):
+            return Call("&", (Call(">=", (x, low)), Call("<=", (x, high))))
+        case Call("difftime", (end, start, Text(unit)), ("", "", "units")):
+            days = Call("-", (end, start))
+            if unit in _FROM_DAYS:
+                operator, amount = _FROM_DAYS[unit]
+                return Call("I", (Call(operator, (days, Number(amount))),))
+            return Call("as.numeric", (days,)) if unit == "days" else part
+    return part
+
+
+def selection(call: RObject) -> Expression | None:
+    """The condition on rows in a call's `subset`, or in `data = d[d$year < 2020, ]` and its kin."""
+    conditions, data = [call.get("subset")], call.get("data")
+    while data.type == "call" and len(data.value) > 1:
+        function, (table, *arguments) = _function(data), data.value[1:]
+        names = data.names[2:]
+        if function == "%>%" and arguments and _function(arguments[0]) in _FILTERS:
+            conditions += arguments[0].value[1:]
+        elif function in _FILTERS:
+            conditions += [a for a, n in zip(arguments, names, strict=True) if n in ("", "subset")]
+        elif function == "[" and len(arguments) > 1:
+            conditions.append(arguments[0])
+        data = table
+    parts = [variable(c.value[1] if _function(c) == "which" else c) for c in conditions]
+    found = [part for part in parts if part is not None and part != Column("")]
+    return joined("&", found) if found else None
+
+
+def beside_formula(fit: RObject) -> dict[str, RObject]:
+    """The variables of the function that made a fit, which R saves with its formula."""
+    variables = fit.get("terms").attribute(".Environment").attribute("variables")
+    return dict(zip(variables.names, variables.value, strict=False))
 
 
 def numbers(code: RObject, workspace: Workspace) -> NDArray[np.float64] | None:

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.files.r_files import RObject
+from stattree.data.files.r_files import RObject, to_expression
 from stattree.data.formulas.formula import Formula, parse_formula
 from stattree.data.formulas.frame import write_formula
 from stattree.data.formulas.predictors import Predictor, PredictorKind
-from stattree.data.formulas.syntax import Call, Column, Expression
-from stattree.errors import ModelError
+from stattree.data.formulas.syntax import Call, Column, Expression, Number, Text, columns_of
+from stattree.data.labels import MISSING
+from stattree.errors import ModelError, StattreeError
 from stattree.interop import r_call
 from stattree.interop.r_call import Workspace
 from stattree.tree.model import FittedRows, Provenance, Tree
@@ -61,13 +62,24 @@ def read_terms(terms: RObject) -> RTerms:
     return RTerms(formula, variables, dict(zip(classes.names, classes.strings, strict=True)))
 
 
+def variables_of(terms: RObject) -> dict[str, Expression]:
+    """Each variable of a formula that has one side, by its label."""
+    codes = terms.attribute("variables").value[1:]
+    labels = [r_call.call_text(code).replace("`", "") for code in codes]
+    return {
+        label: r_call.variable(code) or Column(label)
+        for label, code in zip(labels, codes, strict=True)
+    }
+
+
 def matrix(value: RObject) -> NDArray[np.float64]:
     if value.type == "null":
         return np.empty((0, 0))
     return np.reshape(value.value, value.attribute("dim").value.astype(int), order="F")
 
 
-def to_tree(fit: RObject, workspace: Workspace) -> Tree:
+def to_tree(fit: RObject, workspace: Workspace, fitted: pd.DataFrame | None = None) -> Tree:
+    """`fitted` is the table that rpart was given, where a wrapper kept it."""
     method: Any = fit.get("method").strings[0]
     if method == "user":
         raise ModelError("The tree was grown with its author's own splitting functions.")
@@ -76,6 +88,9 @@ def to_tree(fit: RObject, workspace: Workspace) -> Tree:
     nodes = tuple(_nodes(fit.get("frame"), _splits(fit, predictors)))
     predictors = _with_times(predictors, nodes)
     call, importance = fit.get("call"), fit.get("variable.importance")
+    beside = r_call.beside_formula(fit)
+    used = columns_of(to_expression(call))
+    workspace = {**workspace, **{name: beside[name] for name in used if name in beside}}
     credits = dict(zip(importance.names, importance.value, strict=True))
     cost = r_call.numbers(call.get("cost"), workspace)
     is_cost = cost is not None and len(cost) == len(predictors)
@@ -89,18 +104,53 @@ def to_tree(fit: RObject, workspace: Workspace) -> Tree:
         nodes=nodes,
         formula=write_formula(terms.formula, chosen, subtracted),
         classes=tuple(fit.attribute("ylevels").strings),
-        control=_control(fit.get("control")),
+        control=_control(fit, nodes),
         parms=_parms(fit.get("parms"), method, nodes[0]),
         cost=tuple(cost.tolist()) if cost is not None and is_cost else None,
         cp_rows=tuple(map(tuple, matrix(fit.get("cptable")).tolist())),
         n_dropped=len(fit.get("na.action").value),
-        call=r_call.call_text(call) if call.type == "call" else "",
+        call=r_call.call_text(call) if call.type == "call" and len(call.value) > 1 else "",
         origin="R",
         credits=tuple(float(credits.get(p.name, math.nan)) for p in predictors) if credits else (),
     )
     if method == "class":
         tree = replace(tree, labels=labels_of(tree.classes, next(iter(terms.types.values()), "")))
-    return with_rows(tree, fit, call, [fit.get("model"), call.get("data")], workspace)
+    tree = with_rows(tree, fit, call, [fit.get("model"), call.get("data")], workspace)
+    return with_provenance(tree, columns=_fitted_columns(tree, fit, fitted))
+
+
+def with_provenance(tree: Tree, **facts: Any) -> Tree:
+    """Add to what is known of where the fitted rows came from."""
+    if tree.training is None:
+        return tree
+    source = replace(tree.training.source or Provenance(), **facts)
+    return replace(tree, training=replace(tree.training, source=source))
+
+
+def _fitted_columns(
+    tree: Tree, fit: RObject, table: pd.DataFrame | None
+) -> tuple[NDArray[Any], ...]:
+    """Each predictor's values in the fitted rows, if the file holds them."""
+    size, x = tree.nodes[0].n, fit.get("x")
+    if x.type == "double" and len(x.value) == size * len(tree.predictors):
+        return tuple(
+            np.nan_to_num(values - 1, nan=MISSING).astype(np.int32) if p.is_factor else values
+            for p, values in zip(tree.predictors, matrix(x).T, strict=True)
+        )
+    table = r_call.table(fit.get("model")) if table is None else table
+    if table is None:
+        return ()
+    if len(table) > size:
+        table = table[~np.isin(np.arange(1, len(table) + 1), fit.get("na.action").value)]
+    try:
+        columns = tuple(
+            (replace(p, expression=Column(name)) if name in table else p).encode(table)
+            for p in tree.predictors
+            for name in [p.name if p.name in table else p.name.replace("`", "")]
+        )
+    except StattreeError:
+        return ()
+    return columns if len(table) == size else ()
 
 
 def labels_of(classes: Sequence[str], r_type: str) -> tuple[bool | int | float, ...]:
@@ -141,8 +191,10 @@ def with_rows(
     source = Provenance(
         data=data,
         weights=expression,
-        subset=r_call.variable(call.get("subset")),
+        subset=r_call.selection(call),
         selects_rows="subset" in call.names or call.get("data").type == "call",
+        dropped=_row_names(fit.get("na.action").names, len(fit.get("na.action").value)),
+        hides_control=not len(fit.get("control").get("cp").value),
         complete_rows="na.rpart" not in dropping
         if dropping
         else r_call.call_text(call.get("na.action")) in ("na.omit", "na.exclude"),
@@ -160,16 +212,16 @@ def with_rows(
 
 
 def _row_names(names: list[str], size: int) -> "pd.Index[Any]":
-    """Numbered rows as numbers. caret puts an X before each."""
+    """Numbered rows as numbers. caret puts an X before each, and R calls a second row 7 `7.1`."""
     if len(names) != size:
         return pd.RangeIndex(1, size + 1)
-    if re.fullmatch(r"(X?\d{1,15} )*+", " ".join(names) + " ", re.ASCII):
-        return pd.Index([int(name.removeprefix("X")) for name in names])
+    if re.fullmatch(r"(X?\d{1,15}(\.\d+)? )*+", " ".join(names) + " ", re.ASCII):
+        return pd.Index([int(name.removeprefix("X").partition(".")[0]) for name in names])
     return pd.Index(names)
 
 
 def _outcome(y: RObject, tree: Tree) -> NDArray[Any] | None:
-    if y.type == "null":
+    if not len(y.value):
         return None
     if tree.method == "class":
         codes: NDArray[Any] = np.reshape(y.value, tree.nodes[0].n) - 1
@@ -190,8 +242,25 @@ def _predictors(fit: RObject, terms: RTerms) -> tuple[Predictor, ...]:
         if name in by_name:
             kind = "ordered" if is_ordered else "factor"
         names = tuple(by_name[name].strings) if name in by_name else ()
-        predictors.append(Predictor(name, terms.variables.get(name, Column(name)), kind, names))
+        predictor = Predictor(name, terms.variables.get(name, Column(name)), kind, names)
+        if name in by_name and None in by_name[name].value:
+            # With addNA(), a gap is a level.
+            x = predictor.expression
+            labelled = Call("ifelse", (Call("is.na", (x,)), Text("NA"), x))
+            predictor = replace(predictor, expression=labelled)
+        predictors.append(_as_duration(predictor) if kind == "date" else predictor)
     return tuple(predictors)
+
+
+def _as_duration(predictor: Predictor) -> Predictor:
+    """R records a duration's type as it does a date's. A difference of dates is in days."""
+    if predictor.name.startswith("difftime(") and not isinstance(predictor.expression, Column):
+        return replace(predictor, kind="numeric")
+    match predictor.expression:
+        case Call("I", (Call("-", (_, start)),)) if not isinstance(start, Number):
+            kinds = ("date",) * len(columns_of(predictor.expression))
+            return replace(predictor, kind="numeric", column_kinds=kinds)
+    return predictor
 
 
 def _with_times(predictors: Sequence[Predictor], nodes: Sequence[Node]) -> tuple[Predictor, ...]:
@@ -243,11 +312,23 @@ def _nodes(frame: RObject, splits: Iterator[Split]) -> Iterator[Node]:
         yield node
 
 
-def _control(control: RObject) -> Control:
+def least_control(nodes: Sequence[Node]) -> dict[str, float]:
+    """For settings that are lost: R's defaults, loosened as far as the tree shows they were."""
+    parents = [node.n for node in nodes if node.primary]
+    return {
+        "minsplit": min([Control.minsplit, *parents]),
+        "minbucket": min(Control.minbucket, *(node.n for node in nodes)),
+    }
+
+
+def _control(fit: RObject, nodes: Sequence[Node]) -> Control:
+    control = fit.get("control")
     values = {field.name: control.get(field.name).value for field in fields(Control)}
     given = {name: float(value[0]) for name, value in values.items() if len(value)}
     if len(values["xval"]) > 1:
         given["xval"] = len(np.unique(values["xval"]))
+    if "cp" not in given:  # butcher removed the settings.
+        given |= least_control(nodes) | {"cp": matrix(fit.get("cptable"))[-1, 0]}
     return make_control(given)
 
 

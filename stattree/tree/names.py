@@ -24,7 +24,7 @@ from stattree.tree.structure import WEIGHTS_ARRAY, AnyTree
 _MARK = re.compile(r"^(X\.U\.FEFF\.|X\.\.\.|ï\.\.)")
 
 
-def _r_name(name: str) -> str:
+def r_name(name: str) -> str:
     """R's `make.names`."""
     if not (name[:1].isalpha() or (name[:1] == "." and not name[1:2].isdigit())):
         name = f"X{name}"
@@ -42,13 +42,13 @@ def match_names(wanted: Iterable[str], frame: pd.DataFrame) -> dict[str, str]:
     # Names that were already valid keep their spelling; a later clash gets `.1`, `.2` and so on.
     spellings: dict[str, str] = {}
     clashes: Counter[str] = Counter()
-    for column in sorted(columns, key=lambda column: _r_name(column) != column):
-        name = stem = _r_name(re.sub(r"^Unnamed: \d+$", "", column).strip())
+    for column in sorted(columns, key=lambda column: r_name(column) != column):
+        name = stem = r_name(re.sub(r"^Unnamed: \d+$", "", column).strip())
         while name in spellings:
             clashes[stem] += 1
             name = f"{stem}.{clashes[stem]}"
         spellings[name] = column
-    found = {name: spellings.get(_r_name(_MARK.sub("", name))) for name in absent}
+    found = {name: spellings.get(r_name(_MARK.sub("", name))) for name in absent}
     return {name: column for name, column in found.items() if column is not None}
 
 
@@ -83,13 +83,15 @@ def _in_names_of(tree: AnyTree, frame: pd.DataFrame) -> AnyTree:
     if present.issuperset(wanted):
         return tree
     names = match_names(wanted, frame)
+    has_all = present.issuperset(predictor.name for predictor in tree.predictors)
 
     def moved(predictor: Predictor) -> Predictor:
         expression = renamed(predictor.expression, names)
-        if predictor.name in present and not present.issuperset(columns_of(expression)):
-            # The data holds the variable ready made, as it does caret's dummies.
-            return replace(predictor, expression=Column(predictor.name))
         is_own_label = predictor.name == deparse(predictor.expression)
+        # The data may hold the variable ready made, as it does caret's dummies.
+        is_ready = is_own_label or (has_all and predictor.name not in formula.columns)
+        if is_ready and predictor.name in present and not present >= set(columns_of(expression)):
+            return replace(predictor, expression=Column(predictor.name))
         name = deparse(expression) if is_own_label else predictor.name
         return replace(predictor, name=name, expression=expression)
 

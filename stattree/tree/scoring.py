@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from stattree.data.files.r_levels import restore_levels
 from stattree.data.files.read import as_frame
+from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.syntax import Column, columns_of
+from stattree.errors import DataError
 from stattree.stats.arguments import choice
 from stattree.tree.names import for_data
 from stattree.tree.routing import descend
@@ -20,6 +23,15 @@ def read_for(tree: TreeStructure, data: Any, **options: Any) -> pd.DataFrame:
     if not tree.is_from_r:
         return frame
     named = for_data(tree, frame)
+    for predictor in named.predictors:
+        for name, kind in zip(
+            columns_of(predictor.expression), predictor.column_kinds, strict=False
+        ):
+            if kind == "date" and name in frame and compute(Column(name), frame).kind == "datetime":
+                raise DataError(
+                    f"R chose the unit of {predictor.name} from its data, and did not record it. "
+                    "Fit the model on difftime(end, start, units = ...) instead."
+                )
     return restore_levels(frame, data, (*named.inputs, *named.predictors))
 
 

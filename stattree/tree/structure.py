@@ -34,6 +34,20 @@ class Provenance:
     """Whether a row with any gap was dropped, as `na.omit` does."""
     hides_cost: bool = False
     """Whether the call gave costs that the file does not hold."""
+    hides_control: bool = False
+    """Whether the settings were removed to make the model small."""
+    columns: tuple[NDArray[Any], ...] = ()
+    """Each predictor's encoded values in the fitted rows, if the file holds them."""
+    dropped: "pd.Index[Any] | None" = None
+    """The names of the rows that R dropped for their gaps."""
+    wrapper: str = ""
+    """The R package whose object held the fit, if any."""
+    steps: tuple[str, ...] = ()
+    """The wrapper's preprocessing steps, which the predictors' expressions repeat."""
+    is_resampled: bool = False
+    """Whether the wrapper balanced the classes by leaving rows out or repeating them."""
+    invents_rows: bool = False
+    """Whether it made rows up, as SMOTE does."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +95,7 @@ class TreeStructure:
     """The program that grew it. Ask `is_rpart` and `is_from_r` what follows from that."""
     training: FittedRows | None = None
     inputs: tuple[Predictor, ...] = ()
-    """The factors from which caret made its dummy predictors."""
+    """The factors from which a wrapper such as caret made its dummy predictors."""
     credits: tuple[float, ...] = ()
     """Each predictor's importance as R stored it, or before `snip`, which in R leaves it alone."""
 

@@ -10,7 +10,7 @@ from stattree.analysis.crosscheck.recount import Counter, Recount, close
 from stattree.analysis.crosscheck.rows import Rows, encode, named_positions, prepare, source_of
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.predictors import Predictor
-from stattree.data.formulas.syntax import columns_of
+from stattree.data.formulas.syntax import Column, columns_of
 from stattree.data.vectors import count_rows
 from stattree.errors import StattreeError
 from stattree.tree.model import Tree
@@ -159,6 +159,12 @@ def against_saved_data(tree: Tree, data: Any, rows: Rows, shuffled: bool) -> lis
     if not Counter(own, old.frame, old.problem).count(source_of(tree).hides_cost).agrees:
         return None
     changes = []
+    for name in dict.fromkeys(n for p in tree.predictors for n in columns_of(p.expression)):
+        if name in old.data and name in rows.data and old.data[name].dtype.kind == "f":
+            before, after = (compute(Column(name), each.data).values for each in (old, rows))
+            if not shuffled and differing(before, after).any():
+                change = describe_change(before, after, (), rows.positions)
+                return [f"The column {name!r} {change}."]
     for was, now in zip(
         (*own.inputs, *own.predictors), (*tree.inputs, *tree.predictors), strict=True
     ):

@@ -32,7 +32,7 @@ class RObject:
     | symbol | its name |
     | null, skipped | an empty list; functions, environments, S4, raw and complex are skipped |
 
-    The environment of a function's call keeps its variables, in the attribute `variables`.
+    An environment keeps its variables, in the attribute `variables`.
     """
 
     type: RType
@@ -192,8 +192,11 @@ class RStream:
         # Its own variables may refer to it, so it must be known before they are read.
         self._references.append(found := RObject("skipped"))
         _locked, _parent, frame = self._integer(), self.read(), self.read()
-        _hashed, _attributes = self.read(), self.read()
-        found.attributes["variables"] = frame
+        chains = [frame, *self.read().value]  # The variables are in a frame or in a hash table.
+        found.attributes.update(_as_dict(self.read()))
+        names = RObject("character", [name for chain in chains for name in chain.names])
+        values = [value for chain in chains for value in chain.value]
+        found.attributes["variables"] = RObject("list", values, {"names": names})
         return found
 
     def _body(self, flags: int) -> RObject:

@@ -62,6 +62,10 @@ ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "a": "\a", "b": "\b", "f": "\f", "v"
 
 _TIGHTEST = 11
 _UNSPACED = ("/", "^", ":", "%%", "%/%")
+# Operators that only a saved model's call holds. They are written out, and never computed.
+_ONLY_WRITTEN = {"$": "{}${}", "@": "{}@{}", "::": "{}::{}", ":::": "{}:::{}"} | {
+    name: f"{{}} {name} {{}}" for name in ("~", "&&", "||", "<-", "%>%", "%*%")
+}
 _RESERVED = re.compile(
     r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA"
     r"|NA_(integer|real|complex|character)_|\.\.(\.|\d+)"
@@ -156,7 +160,12 @@ def _write(
         for position, name in enumerate(expression.names):
             if name:
                 parts[position] = f"{r_source(Column(name))} = {parts[position]}"
-        head = "" if function == "(" else r_source(Column(function))
+        if function in _ONLY_WRITTEN and len(parts) in (1, 2):
+            return _ONLY_WRITTEN[function].format(*["", *parts][-2:]).strip()
+        if function in ("[", "[[") and parts:
+            return f"{parts[0]}{function}{', '.join(parts[1:])}{']' * len(function)}"
+        is_bare = is_syntactic(function) or is_plain(function)
+        head = "" if function == "(" else function if is_bare else quoted(function, "`")
         return f"{head}({', '.join(parts)})"
 
     def operand(position: int, least: int) -> str:
