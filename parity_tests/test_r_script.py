@@ -207,3 +207,36 @@ def test_a_compressed_shift_jis_file_and_a_holdout_file(rscript, tmp_path):
     result = st.segment("非継続 ~ .", tmp_path / "今年.tsv.gz", holdout=tmp_path / "next.csv")
     done = rscript(result)
     assert "R agrees with stattree" in done.stdout, done.stderr
+
+
+STEPS = np.random.default_rng(0).integers(0, 20, 600)
+HOURS = pd.to_timedelta(STEPS * 3, "h")
+START = pd.Timestamp("2024-03-30")
+COLUMN_TYPES = {
+    "times cut at midnight": START + HOURS,
+    "times to the millisecond": START + pd.to_timedelta(STEPS * 250, "ms"),
+    "dates": START + pd.to_timedelta(STEPS, "D"),
+    "hours": HOURS.where(STEPS != 19),
+    "whole days": pd.to_timedelta(STEPS, "D"),
+    "negative durations": pd.to_timedelta(STEPS * 1.5 - 20, "s"),
+    "categories of true and false": pd.Categorical(STEPS < 8),
+    "categories of fractions": pd.Categorical(STEPS / 10 + 0.1 + 0.2),
+    "ordered categories of large numbers": pd.Categorical(STEPS * 100_000, ordered=True),
+    "categories of times": pd.Categorical(START + HOURS),
+    "bands": pd.cut(STEPS, [-1, 3, 7, 20]),
+    "true, false and missing": pd.array(np.where(STEPS == 19, None, STEPS < 8), "boolean"),
+    "marks of direction": np.where(STEPS < 8, "\u202aa\u202c", "b"),
+}
+
+
+@pytest.mark.parametrize("kind", COLUMN_TYPES)
+def test_every_column_type(rscript, tmp_path, kind):
+    chance = np.where(STEPS < 8, 0.7, 0.1)
+    book = pd.DataFrame(
+        {"x": COLUMN_TYPES[kind], "y": np.random.default_rng(1).binomial(1, chance)}
+    )
+    book.to_csv(tmp_path / "book.csv", index=False)
+    result = st.segment("y ~ x", book, simulations=39)
+    check(result, book)
+    done = rscript(result, "book.csv")
+    assert "R agrees with stattree" in done.stdout, done.stderr

@@ -15,10 +15,18 @@ import pandas as pd
 from stattree.cart.r_call import r_call
 from stattree.data.formulas.formula import parse_formula
 from stattree.data.formulas.rule_parser import parse_rule
-from stattree.data.formulas.syntax import Call, Column, Expression, is_operation, r_source
+from stattree.data.formulas.syntax import (
+    COMPARISONS,
+    Call,
+    Column,
+    Expression,
+    Text,
+    is_operation,
+    r_source,
+)
 from stattree.interop.r_script.reading import Source, reading_code, text, vector
 from stattree.tree.model import Tree
-from stattree.tree.names import renamed
+from stattree.tree.names import renamed, rewrite
 from stattree.version import __version__
 
 _OPENING = f"""\
@@ -74,12 +82,14 @@ def r_script(study: ScriptPlan) -> str:
     steps = {
         "The data": [reading_code(name, source) for name, source in study.sources.items()],
         "The rows that are tested": _rows(study),
-        "The segments, and stattree's figures": _segments(study.table),
+        "The segments, and stattree's figures": _segments(study.table, study.sources["data"]),
         "The classic tests": _tests(study),
         "The tree": _tree(study, study.tree) if study.tree else [_NO_TREE],
         "The verdict": [_CLOSING],
     }
     body = "\n\n".join(f"# {title} ----\n" + "\n".join(lines) for title, lines in steps.items())
+    # R refuses the characters that change the direction of text, unless they are escaped.
+    body = re.sub("[\u202a-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):x}", body)
     return "\n\n".join([_OPENING, "# Functions ----", *_helpers(body), body]) + "\n"
 
 
@@ -132,10 +142,33 @@ def _rows(study: ScriptPlan) -> Iterator[str]:
         yield f"tested <- {'usable_rows(holdout)' if 'holdout' in study.sources else 'rows'}"
 
 
-def _segments(table: pd.DataFrame) -> Iterator[str]:
+def _rule(rule: str, source: Source) -> str:
+    """R compares a date's days with a time's seconds as they are, so both become times."""
+
+    def is_date(part: Expression) -> bool:
+        is_column = isinstance(part, Column) and source.kind(part.name) == "date"
+        return is_column or (isinstance(part, Call) and part.function == "as.Date")
+
+    def is_time(part: Expression) -> bool:
+        is_column = isinstance(part, Column) and source.kind(part.name) == "datetime"
+        return is_column or (isinstance(part, Call) and part.function == "as.POSIXct")
+
+    def as_time(part: Expression) -> Expression:
+        return Call("as.POSIXct", (part, Text("UTC")), ("", "tz")) if is_date(part) else part
+
+    def aligned(part: Expression) -> Expression:
+        if not (isinstance(part, Call) and part.function in COMPARISONS):
+            return part
+        is_mixed = any(map(is_time, part.arguments))
+        return Call(part.function, tuple(map(as_time, part.arguments))) if is_mixed else part
+
+    return r_source(rewrite(parse_rule(rule), aligned))
+
+
+def _segments(table: pd.DataFrame, source: Source) -> Iterator[str]:
     yield "rules <- expression("
     yield ",\n".join(
-        f"  {text(str(node))} = {r_source(parse_rule(rule))}"
+        f"  {text(str(node))} = {_rule(rule, source)}"
         for node, rule in zip(table["node"].tolist(), table["rule"], strict=True)
     )
     yield ")"

@@ -46,6 +46,14 @@ plain_number <- function(x) {
   suppressWarnings(as.numeric(if (is.factor(x)) as.character(x) else x))
 }
 
+# Numbers, or durations such as "-1 days +19:30:00", which count in days.
+number_or_days <- function(x) {
+  if (is.numeric(x) || !any(grepl("day|:", x))) return(plain_number(x))
+  form <- "^(?:(-?\\d+) days?,? ?\\+?)?(?:(\\d+):(\\d\\d):([0-9.]+))?$"
+  part <- function(k) plain_number(sub("^$", "0", sub(form, paste0("\\", k), x, perl = TRUE)))
+  ifelse(x == "", NA, (86400 * part(1) + 3600 * part(2) + 60 * part(3) + part(4)) / 86400)
+}
+
 # Numbers with thousands separators, units, percent signs or a decimal comma.
 as_number <- function(x, mark) {
   if (is.numeric(x)) return(as.numeric(x))
@@ -68,7 +76,11 @@ as_levels <- function(x, levels = NULL, merged = NULL, ordered = FALSE) {
   x <- if (is.numeric(x)) ifelse(is.na(x), NA, sprintf("%.15g", x)) else as.character(x)
   x <- ifelse(x %in% names(merged), merged[x], x)
   x <- ifelse(x %in% levels, x, trimws(x, whitespace = "[\\h\\v]"))
-  coded <- match(plain_number(x), plain_number(levels), incomparables = NA)
+  meaning <- function(x) {
+    x <- sub("^(true|false)$", "\\U\\1", sub(" 00:00:00$", "", x), ignore.case = TRUE, perl = TRUE)
+    ifelse(is.na(plain_number(x)), x, sprintf("%.15g", plain_number(x)))
+  }
+  coded <- match(meaning(x), meaning(levels), incomparables = NA)
   x <- ifelse(x %in% levels | is.na(coded), x, c(levels, NA)[coded])
   factor(x, union(levels, sort(setdiff(x, ""))), ordered = ordered)
 }

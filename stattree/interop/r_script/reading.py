@@ -32,6 +32,9 @@ class Source:
     levels: Mapping[str, tuple[str, ...]]
     identifiers: tuple[str, ...] = ()
 
+    def kind(self, column: str) -> str | None:
+        return _KINDS.get(self.types.get(column, ""))
+
     @property
     def is_a_file(self) -> bool:
         """A table that was filtered or added to since it was read is no longer its file."""
@@ -39,8 +42,7 @@ class Source:
 
 
 def text(value: str) -> str:
-    # R refuses the characters that change the direction of text, unless they are escaped.
-    return re.sub("[\u202a-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):x}", quoted(value, '"'))
+    return quoted(value, '"')
 
 
 def vector(entries: Iterable[str]) -> str:
@@ -111,7 +113,7 @@ def _conversion(table: str, name: str, source: Source, log: ReadingLog) -> str:
     gaps = log.gaps.get(name, ())
     cells = f"column({table}, {text(name)}{f', {vector(map(text, gaps))}' if gaps else ''})"
     if kind == "numeric":
-        return f"as_number({cells}, {text(form)})" if form else f"plain_number({cells})"
+        return f"as_number({cells}, {text(form)})" if form else f"number_or_days({cells})"
     if kind == "logical":
         return f"as_flag({cells})"
     if kind in ("date", "datetime"):
