@@ -1,4 +1,4 @@
-"""A node against the rest of a larger group, from sums alone.
+"""A node against the rest of a larger group, or against its expected outcome, from sums alone.
 
 The statistic is the likelihood ratio, since z is badly skewed in small nodes with rare events
 or long tails. Outside plain yes/no data it is divided by a dispersion, in the manner of Rao and
@@ -28,7 +28,8 @@ class Contrast:
     """`z` is the signed root of the scaled likelihood ratio, and NaN where a side is empty.
 
     `variance` is that of the difference, per unit of the family's variance function, and
-    `own_variance` the same for the node's estimate alone. `df` is for Student's t.
+    `own_variance` the same for the node's estimate alone. `own_sandwich` is the part of that
+    which the node's own rows show. `df` and `own_df` are for Student's t.
     """
 
     estimate: Floats
@@ -38,6 +39,8 @@ class Contrast:
     variance: Floats
     own_variance: Floats
     df: Floats
+    own_sandwich: Floats
+    own_df: Floats
 
     @property
     def p_value(self) -> Floats:
@@ -53,7 +56,10 @@ class Contrast:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -> Contrast:
-    """Compare each node with the other rows of the node at `whole`: the root, or its parent."""
+    """Compare each node with the other rows of the node at `whole`: the root, or its parent.
+
+    Where the outcome is judged against its expected values, "all" compares each node with 100%.
+    """
     rest = {key: _less(sums[key][whole], sums[key]) for key in ROW_SUMS if key in sums}
     base, rest_base = sums["base"], np.where(rest["n"] > 0, rest["base"], np.nan)
     mean, rest_mean = sums["actual"] / base, rest["actual"] / rest_base
@@ -63,12 +69,20 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
     unit = 1 / base + 1 / rest_base
     if outcome.is_plain_binary:
         variance, own_variance, df = unit, 1 / base, np.full(len(base), np.inf)
+        own_sandwich, own_df = own_variance, df
     else:
-        variance, own_variance, df = _variances(outcome, sums, rest, whole, name)
+        variance, own_variance, df, own_sandwich, own_df = _variances(
+            outcome, sums, rest, whole, name
+        )
     z = np.sign(_less(mean, rest_mean)) * np.sqrt(np.maximum(deviance, 0) * unit / variance)
+    is_absolute = outcome.against == "expected" and name == "all"
+    if is_absolute:
+        deviance, df = outcome.distribution.deviance(mean, np.ones(len(base))), own_df
+        z = np.sign(_less(mean, np.ones(len(base)))) * np.sqrt(np.abs(deviance) / own_variance)
     if outcome.kind == "amount" and not outcome.distribution.is_signed:
-        z = np.clip(z, -_limit_of_few_claims(rest, sums), _limit_of_few_claims(sums, rest))
-    return Contrast(mean, rest, rest_mean, z, variance, own_variance, df)
+        least = -np.inf if is_absolute else -_limit_of_few_claims(rest, sums)
+        z = np.clip(z, least, _limit_of_few_claims(sums, rest))
+    return Contrast(mean, rest, rest_mean, z, variance, own_variance, df, own_sandwich, own_df)
 
 
 def classic_test(
@@ -117,7 +131,7 @@ class _Side:
 
 def _variances(
     outcome: Outcome, sums: Sums, rest: Sums, whole: Places, name: Whole
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     node, other = _Side.of(outcome.distribution, sums), _Side.of(outcome.distribution, rest)
     inverse, rest_inverse = 1 / sums["base"], 1 / rest["base"]
     own, others = (
@@ -169,5 +183,7 @@ def _variances(
     # rule, they limit the degrees of freedom of whatever variance is not known beforehand.
     units = 1 / np.maximum(sizes * inverse**2, rest_sizes * rest_inverse**2)
     unknown = 1.0 if outcome.kind == "amount" else np.maximum(1 - independent / variance, 0)
-    df = np.minimum(df, units / unknown**2)
-    return variance, np.maximum(own * inverse**2, own_pooled), df
+    own_variance = np.maximum(own * inverse**2, own_pooled)
+    own_known = 0.0 if outcome.kind == "amount" else sums["spread"] * inverse**2 / own_variance
+    own_df = np.minimum(df, 1 / (sizes * inverse**2) / np.maximum(1 - own_known, 0) ** 2)
+    return variance, own_variance, np.minimum(df, units / unknown**2), own * inverse**2, own_df

@@ -1,6 +1,6 @@
 """What is measured in each segment, and which columns play which part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from stattree.analysis.outcomes.families import BINOMIAL, FAMILIES, Family
@@ -17,7 +17,8 @@ class Outcome:
 
     `value` is a row's events, count or amount. With `trials` a row stands for that many rows, of
     which `value` are events. `family` names how the variance grows with the mean. An outcome of
-    `classes` is read from `response`, and its value is 1 where that is the `event`.
+    `classes` is read from `response`, and its value is 1 where that is the `event`. A segment is judged
+    `against` the rest of the rows, or against 100% of its expected outcome.
     """
 
     name: str
@@ -32,6 +33,12 @@ class Outcome:
     weights: Expression | None = None
     trials: Expression | None = None
     cluster: Expression | None = None
+    against: Literal["rest", "expected"] = "rest"
+
+    @property
+    def relative(self) -> "Outcome":
+        """The same, judged against the rest. Noise needs it, being drawn to the observed total."""
+        return replace(self, against="rest")
 
     @property
     def distribution(self) -> Family:
