@@ -12,6 +12,8 @@ from stattree.cli import console, flags
 from stattree.data.files.read import as_frame
 from stattree.errors import StattreeError
 from stattree.interop.parquet_sets import is_parquet_set
+from stattree.messages import in_language
+from stattree.report.labels import read_labels
 from stattree.report.result import Result, check_outputs
 
 
@@ -146,9 +148,15 @@ def _deliver(result: Result, options: Namespace) -> None:
     """Files first, so that a reader who stops early, as `head` does, costs nothing."""
     if options.out:
         result.save(*options.out, **flags.given(options, flags.FRONT_PAGE))
-    console.show(result)
+    with _in_the_readers_words(options):
+        console.show(result)
     if options.out:
         console.tell(f"wrote {', '.join(options.out)}")
+
+
+def _in_the_readers_words(options: Namespace) -> contextlib.AbstractContextManager[None]:
+    labels = read_labels(getattr(options, "labels", None))
+    return in_language(getattr(options, "language", "en"), labels)
 
 
 def _rpart_keywords(options: Namespace) -> dict[str, Any]:
@@ -159,7 +167,8 @@ def _rpart_keywords(options: Namespace) -> dict[str, Any]:
 
 
 def _check_outputs(options: Namespace, *inputs: object) -> list[Path]:
-    targets = check_outputs(*options.out)
+    with _in_the_readers_words(options):  # so that bad labels are refused before the work
+        targets = check_outputs(*options.out)
     if options.command != "report" and any(path.suffix.lower() == ".r" for path in targets):
         raise StattreeError("Only `stattree report` writes an R script.")
     sources = [

@@ -139,6 +139,10 @@ FRONT_PAGE: Flags = {
     "title": _flag("TEXT", "the report's title"),
     "author": _flag("TEXT", "who prepared it"),
     "purpose": _flag("TEXT", "what it is for"),
+    "language": _flag("CODE", "en or ja (default en)"),
+    "labels": _flag("FILE", "readable names, units and levels for columns, as .toml or .json"),
+    "appendix": _switch("add the full tables"),
+    "template": _flag("FILE", "a .docx or .dotx file whose look the Word report takes"),
 }
 
 

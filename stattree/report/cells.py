@@ -10,12 +10,21 @@ from typing import Any
 
 import pandas as pd
 
+from stattree.messages import say, worded
 from stattree.report.document import PAGE_WIDTH, Table, TableColumn
 from stattree.report.formats import MISSING, format_interval, show
 from stattree.report.text import display_width, one_line, wrap
 
 # A mark as well as a word, so that a verdict survives printing in grey.
 VERDICT_MARKS = {"higher": "▲", "lower": "▼", "differs": "◆", "yes": "◆"}
+VERDICT_WORDS = {
+    "higher": say("higher"),
+    "lower": say("lower"),
+    "differs": say("differs"),
+    "not significant": say("not significant"),
+    "yes": say("yes"),
+    "no": say("no"),
+}
 # Text columns wrap, but not to less than this many characters.
 _NARROWEST = {"rule": 22, "text": 16, "verdict": 11}
 _COMFORTABLE_RULE = 40
@@ -116,15 +125,17 @@ def _cell(column: TableColumn, record: Mapping[str, Any]) -> Cell:
     def number(key: str) -> Any:
         return None if is_missing(record[key]) else record[key]
 
-    value = record[column.key]
+    value = worded(record[column.key])
     kind: Any = column.kind
     indent = int(number(column.indent) or 0) if column.indent else 0
     if is_missing(value) or (kind == "verdict" and value in ("untested", "")):
         return Cell(MISSING, indent=indent)
-    if pd.api.types.is_bool(value):
+    if is_flag := pd.api.types.is_bool(value):
         value = "yes" if value else "no"
     if kind == "verdict" and value in VERDICT_MARKS:
-        return Cell(f"{VERDICT_MARKS[value]} {value}", finding=value)
+        return Cell(f"{VERDICT_MARKS[value]} {worded(VERDICT_WORDS[value])}", finding=value)
+    if is_flag or kind == "verdict":
+        value = worded(VERDICT_WORDS.get(value, value))
     if kind in ("text", "rule", "verdict") or not isinstance(value, numbers.Real):
         return Cell(one_line(str(value)), indent=indent)
     floor = number(column.floor) if isinstance(column.floor, str) else column.floor
@@ -135,6 +146,8 @@ def _cell(column: TableColumn, record: Mapping[str, Any]) -> Cell:
         low, high = (number(key) for key in column.interval)
         limits = format_interval(low, high, kind, column.digits)
         interval = "" if limits == MISSING else f"({limits})"
+    # A spreadsheet has a format for percent, but none for per 1,000.
+    amount *= 1000 if kind == "per_mille" else 1
     return Cell(shown.text, interval, amount, shown.pattern, indent)
 
 

@@ -22,6 +22,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from stattree.messages import say, worded
 from stattree.report.formats import NumberKind
 
 if TYPE_CHECKING:
@@ -44,13 +45,22 @@ class Block:
 
     brief: bool = field(default=True, kw_only=True)
 
+    def __post_init__(self) -> None:
+        _reword(self)
+
+
+def _reword(holder: object) -> None:
+    """Put the phrases that a result stored into the language and labels of the document."""
+    vars(holder).update({name: worded(value) for name, value in vars(holder).items()})
+
 
 @dataclass(frozen=True)
 class Heading(Block):
-    """Level 1 or 2. The terminal drops a heading when it shows nothing beneath it."""
+    """Level 1 to 3. The terminal drops a heading when it shows nothing beneath it."""
 
     text: str
-    level: Literal[1, 2] = 1
+    level: int = 1
+    new_page: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class Paragraph(Block):
 
 @dataclass(frozen=True)
 class Callout(Block):
-    """A sentence or two that the reader must not miss."""
+    """A sentence or two that the reader must not miss. A document's first note is its answer."""
 
     text: str
     tone: Literal["note", "warning"] = "note"
@@ -68,7 +78,7 @@ class Callout(Block):
     @property
     def lead(self) -> str:
         """A word before the text, so that colour is not the only sign of a warning."""
-        return "Warning:" if self.tone == "warning" else ""
+        return say("Warning:") if self.tone == "warning" else ""
 
 
 @dataclass(frozen=True)
@@ -76,7 +86,7 @@ class Bullets(Block):
     items: Sequence[str]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "items", tuple(self.items))
+        object.__setattr__(self, "items", tuple(map(worded, self.items)))
 
 
 @dataclass(frozen=True, init=False)
@@ -89,7 +99,8 @@ class Facts(Block):
         self, items: Mapping[str, object] | Sequence[tuple[str, object]], *, brief: bool = True
     ) -> None:
         pairs = items.items() if isinstance(items, Mapping) else items
-        object.__setattr__(self, "items", tuple((label, str(value)) for label, value in pairs))
+        texts = tuple((worded(label), str(worded(value))) for label, value in pairs)
+        object.__setattr__(self, "items", texts)
         object.__setattr__(self, "brief", brief)
 
 
@@ -110,6 +121,8 @@ class TableColumn:
     floor:     the smallest p that a simulation can give, or the column that holds each row's;
                a p at its floor shows as `< 0.001`, while an exact one keeps its size
     indent:    the column that holds each row's depth
+
+    The header of an estimate with limits is written as `Rate (95% CI)`.
     """
 
     key: str
@@ -123,7 +136,7 @@ class TableColumn:
 
     @property
     def title(self) -> str:
-        return str(self.key) if self.header is None else self.header
+        return str(self.key) if self.header is None else str(worded(self.header))
 
     @property
     def numeric(self) -> bool:
@@ -148,6 +161,7 @@ class Table(Block):
     keys: int = 1
 
     def __post_init__(self) -> None:
+        _reword(self)
         object.__setattr__(self, "data", self.data.copy())
         object.__setattr__(self, "columns", tuple(self.columns or infer_columns(self.data)))
         for column in self.columns:
@@ -171,6 +185,7 @@ class Figure(Block):
     size: Size | Callable[[], Size] = (PAGE_WIDTH, 3.4)
 
     def __post_init__(self) -> None:
+        _reword(self)
         object.__setattr__(self, "alt", self.alt or self.caption)
 
 
@@ -184,6 +199,7 @@ class Document:
     purpose: str = ""
 
     def __post_init__(self) -> None:
+        _reword(self)
         object.__setattr__(self, "blocks", tuple(self.blocks))
         object.__setattr__(self, "appendix", tuple(self.appendix))
 

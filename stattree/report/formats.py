@@ -5,13 +5,20 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_HALF_UP, Context, Decimal
 from typing import Literal
 
+from stattree.messages import say
+
 # "number" suits any size (four significant digits); "id" is a whole number with no separators.
-NumberKind = Literal["count", "id", "percent", "decimal", "amount", "ratio", "p", "number"]
+NumberKind = Literal[
+    "count", "id", "percent", "per_mille", "decimal", "amount", "ratio", "p", "number"
+]
+# What a number is multiplied by before it is shown.
+MULTIPLIERS = {"percent": 100, "per_mille": 1000}
 
 MISSING = "–"
 _DIGITS = {"count": 0, "id": 0, "percent": 1, "decimal": 3, "amount": 0, "ratio": 2, "number": 4}
 _USUAL_LEVELS = (0.1, 0.05, 0.01, 0.001)
 _SMALLEST_P = 1e-300
+_LEAST_P_IN_A_SENTENCE = 0.001
 _EXACT = Context(prec=400)
 
 
@@ -41,7 +48,9 @@ def format_interval(
     ends = [format_number(end, kind, digits) for end in (low, high)]
     if ends == [MISSING, MISSING]:
         return MISSING
-    return (" to " if any("-" in end or end == MISSING for end in ends) else "–").join(ends)
+    if any("-" in end or end == MISSING for end in ends):
+        return say("{low} to {high}", low=ends[0], high=ends[1])
+    return say("{low}–{high}", low=ends[0], high=ends[1])
 
 
 def format_level(level: float) -> str:
@@ -51,7 +60,8 @@ def format_level(level: float) -> str:
 
 def format_p(value: float | None, floor: float | None = None) -> str:
     """`p = 0.012` or `p < 0.001`, for a sentence."""
-    text = format_number(value, "p", floor=floor)
+    is_tiny = value is not None and value < _LEAST_P_IN_A_SENTENCE
+    text = format_number(value, "p", floor=max(floor or 0, _LEAST_P_IN_A_SENTENCE * is_tiny))
     return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
@@ -66,6 +76,8 @@ def show(
         return _p_value(value, floor)
     if kind == "id":
         return Shown(str(int(value)), "0")
+    if kind == "per_mille":
+        return show(1000 * value, "decimal", 1 if digits is None else digits)
     places = _DIGITS[kind] if digits is None else digits
     if kind == "number":
         return _significant(value, places)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stattree.messages import say
 from stattree.report import document as doc
 from stattree.report.text import one_line
 
@@ -26,6 +27,7 @@ class Job:
     path: Path = Path("report")
     images: dict[tuple[int, str], Image] = field(default_factory=dict)
     attachments: dict[Path, bytes] = field(default_factory=dict)
+    template: Path | None = None
 
     def image(self, figure: doc.Figure, ending: ImageFormat) -> Image:
         from stattree.report.pictures.render import render
@@ -45,7 +47,26 @@ class Job:
 
 @dataclass(frozen=True)
 class AppendixStart(doc.Block):
-    text: str = "Appendix"
+    text: str = say("Appendix")
+
+
+class Caption(str):
+    """`Table 3. The nodes`, with its parts."""
+
+    kind: str
+    number: int
+
+    def __new__(cls, kind: str, number: int, text: str) -> Caption:
+        whole = say("{label}. {caption}", label=_numbered(kind, number), caption=one_line(text))
+        caption = super().__new__(cls, whole)
+        caption.kind, caption.number = kind, number
+        return caption
+
+
+def _numbered(kind: str, number: int) -> str:
+    if kind == "Table":
+        return say("Table {number}", number=number)
+    return say("Figure {number}", number=number)
 
 
 def outline(document: doc.Document) -> Iterator[tuple[doc.Block, str]]:
@@ -57,7 +78,7 @@ def outline(document: doc.Document) -> Iterator[tuple[doc.Block, str]]:
         if isinstance(block, doc.Table | doc.Figure) and block.caption:
             kind = "Table" if isinstance(block, doc.Table) else "Figure"
             counts[kind] += 1
-            caption = f"{kind} {counts[kind]}. {one_line(block.caption)}"
+            caption = Caption(kind, counts[kind], block.caption)
         if not isinstance(block, doc.Bullets | doc.Facts) or block.items:
             yield block, caption
 
@@ -71,4 +92,6 @@ def flat(table: pd.DataFrame) -> pd.DataFrame:
 
 def continued(caption: str, part: int) -> str:
     """The caption of one group of a wide table's columns."""
-    return f"{caption.partition('.')[0]}, continued" if part and caption else caption
+    if part and isinstance(caption, Caption):
+        return say("{label}, continued", label=_numbered(caption.kind, caption.number))
+    return caption

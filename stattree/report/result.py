@@ -8,14 +8,15 @@ import importlib
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from stattree.errors import StattreeError, import_extra
 from stattree.files import write_whole
-from stattree.messages import say
+from stattree.messages import in_language, say
 from stattree.progress import progress
 from stattree.report.document import Document
 from stattree.report.job import Job
+from stattree.report.labels import Labels, read_labels
 from stattree.report.writers import csv
 
 if TYPE_CHECKING:
@@ -33,6 +34,20 @@ WRITERS = {
     ".json": "json",
     ".r": "script",
 }
+# These hold data rather than pages, so they always have the appendix.
+_WHOLE = ("excel", "json")
+
+
+class SaveOptions(TypedDict, total=False):
+    """The keywords of `Result.save`."""
+
+    title: str | None
+    author: str | None
+    purpose: str | None
+    language: str
+    labels: Labels | None
+    appendix: bool
+    template: str | os.PathLike[str] | None
 
 
 def check_outputs(*paths: str | os.PathLike[str]) -> list[Path]:
@@ -79,6 +94,10 @@ class Result:
         """What to print, for a result whose report is too much to build for a glance."""
         return self.document()
 
+    def notebook_document(self) -> Document:
+        """What a notebook shows: about a screen, for a result whose report is longer."""
+        return self.document()
+
     def r_script(self) -> str:
         """The R script that repeats the result, where there is one."""
         raise StattreeError(f"A {type(self).__name__} has no R script to save.")
@@ -89,11 +108,29 @@ class Result:
         title: str | None = None,
         author: str | None = None,
         purpose: str | None = None,
+        language: str = "en",
+        labels: Labels | None = None,
+        appendix: bool = False,
+        template: str | os.PathLike[str] | None = None,
     ) -> None:
         """Write the report to each path: .html, .xlsx, .docx, .pdf, .tex, .md, .csv or .json.
 
         A .csv file holds `table` alone, and a .R file the report's R script. LaTeX and Markdown
         get their figures beside them. Nothing is written until every file is ready.
+
+        Parameters
+        ----------
+        title, author, purpose
+            Text for the top of the first page.
+        language
+            "en" or "ja".
+        labels
+            Readable names for columns, as `{"ageph": "Driver's age"}`. In place of a name, a dict
+            may give `label`, `unit` and `levels`. Or the path of a .toml or .json file of these.
+        appendix
+            Add the full tables. A spreadsheet and a JSON file always have them.
+        template
+            A .docx or .dotx file whose styles, page, header and footer the Word report takes.
         """
         targets = check_outputs(*paths)
         if not targets:
@@ -103,8 +140,14 @@ class Result:
         shared = functools.cache(
             lambda: Job(dataclasses.replace(self.document(), **changes), self.table)
         )
+        if template is not None and all(path.suffix.lower() != ".docx" for path in targets):
+            raise StattreeError("A template applies only to Word. Save a .docx file too.")
+        model = None if template is None else Path(template).expanduser()
         files: dict[Path, bytes] = {}
-        with progress(say("Writing the report"), len(targets)) as advance:
+        with (
+            progress(say("Writing the report"), len(targets)) as advance,
+            in_language(language, read_labels(labels)),
+        ):
             for target in targets:
                 name = WRITERS[target.suffix.lower()]
                 if name == "script":
@@ -112,7 +155,9 @@ class Result:
                 elif name == "csv":
                     files[target] = csv.write(self.table)
                 else:
-                    job = dataclasses.replace(shared(), path=target, attachments={})
+                    job = dataclasses.replace(shared(), path=target, attachments={}, template=model)
+                    if not appendix and name not in _WHOLE:
+                        job.document = dataclasses.replace(job.document, appendix=())
                     content = importlib.import_module(f"stattree.report.writers.{name}").write(job)
                     files |= {**job.attachments, target: content}
                 advance()
@@ -131,4 +176,4 @@ class Result:
     def _repr_html_(self) -> str:
         from stattree.report.writers.html import fragment
 
-        return fragment(Job(self.document(), self.table))
+        return fragment(Job(self.notebook_document(), self.table))

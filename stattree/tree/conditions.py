@@ -16,7 +16,6 @@ from stattree.stats.r_print import r_format
 CodeSet = frozenset[int]
 """Level codes, with MISSING for a gap. For a number, IN_RANGE stands for all that is no gap."""
 IN_RANGE: Final = 0
-_LIST_WIDTH: Final = 48
 _EPOCH: Final = datetime.datetime(1970, 1, 1)
 _MICROSECONDS: Final = (86_400_000_000, 3_600_000_000, 60_000_000, *(10**k for k in (6, 3, 0)))
 
@@ -120,33 +119,19 @@ class Condition:
     def alternatives(self) -> list[str]:
         parts = []
         for needs, codes in sorted(self.cases.items(), key=lambda case: len(case[0])):
-            tests = [self._values(codes, math.inf)] if codes - {MISSING} else []
+            tests = [self._values(codes)] if codes - {MISSING} else []
             tests += [f"{self.wording.name} is missing"] if MISSING in codes else []
             parts += [all_of([any_of(tests), *needs])] if needs else tests
         return parts
 
-    @cached_property
-    def short_text(self) -> str:
-        """The condition without its surrogates, and with a long list of levels cut short."""
-        certain = self.cases.get((), frozenset())
-        if not certain - {MISSING}:
-            if self.codes != {MISSING}:
-                return f"{self._values(self.codes, _LIST_WIDTH)} (some)" if self.codes else "false"
-            return f"{self.wording.name} is missing{'' if certain else ' (some)'}"
-        marks = ["missing"] if MISSING in certain else []
-        if uncertain := self.codes - certain:
-            marks.append("some missing" if uncertain == {MISSING} else "some others")
-        text = self._values(certain, _LIST_WIDTH)
-        return f"{text} (or {' or '.join(marks)})" if marks else text
-
-    def _values(self, codes: CodeSet, width: float) -> str:
+    def _values(self, codes: CodeSet) -> str:
         name, low, high = self.wording.name, self.low, self.high
         if self.wording.predictor.is_factor:
             levels = self.wording.levels
             labels = [levels[code] for code in sorted(codes) if code != MISSING]
             if len(labels) == 1:
                 return f"{name} = {labels[0]}"
-            return f"{name} in {{{_listed(labels, width)}}}"
+            return f"{name} in {{{', '.join(labels)}}}"
         if low and high:
             return f"{low.text} ≤ {name} < {high.text}"
         if not (bound := low or high):
@@ -157,13 +142,3 @@ class Condition:
                     return f"{quote_variable(column)} is {'' if low else 'not '}missing"
             return f"{name} = {'true' if low else 'false'}"
         return f"{name} {'≥' if low else '<'} {bound.text}"
-
-
-def _listed(labels: list[str], width: float) -> str:
-    whole = ", ".join(labels)
-    if len(whole) <= width + len(" and 9 more") or len(labels) <= 3:
-        return whole
-    shown = 2
-    while len(", ".join(labels[: shown + 1])) <= width and shown + 2 < len(labels):
-        shown += 1
-    return f"{', '.join(labels[:shown])} and {len(labels) - shown:,} more"

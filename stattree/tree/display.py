@@ -12,7 +12,8 @@ from stattree.report.pictures import TreeNode, plot_tree, tree_size
 from stattree.report.result import Result
 from stattree.tree import tables
 from stattree.tree.nodes import Node
-from stattree.tree.rules import ROOT_RULE, edge_labels, short_rules
+from stattree.tree.rules import edge_labels, short_rules
+from stattree.tree.short_rules import ALL_ROWS
 from stattree.tree.structure import TreeStructure
 
 
@@ -22,7 +23,7 @@ def picture_nodes(
     facts: Callable[[Node], Sequence[str]] | None = None,
 ) -> list[TreeNode]:
     """The nodes for `plot_tree`. Each shows its `facts`, by default its size and prediction."""
-    edges = {1: ROOT_RULE} | edge_labels(tree, frame)
+    edges = {1: ALL_ROWS} | edge_labels(tree, frame)
     return [
         TreeNode(
             node.number,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from stattree.data.files.read import as_frame
 from stattree.errors import StattreeError
-from stattree.report.result import check_outputs
+from stattree.report.result import SaveOptions, check_outputs
 from stattree.stats.r_print import ConsoleText
 from stattree.tree import names, pruning, scoring, tables
 from stattree.tree.impurity import impurity_table
@@ -239,9 +239,7 @@ class Tree(TreeStructure):
         self,
         path: str | os.PathLike[str],
         *more: str | os.PathLike[str],
-        title: str | None = None,
-        author: str | None = None,
-        purpose: str | None = None,
+        **options: Unpack[SaveOptions],
     ) -> Path:
         """Write the tree, with no rows of the data.
 
@@ -250,18 +248,19 @@ class Tree(TreeStructure):
         path, *more
             A .json file holds the tree itself, which `load_tree` reads. A .csv file holds `frame`.
             .html, .xlsx, .docx, .pdf, .tex and .md give a report with the picture and the rules.
-        title, author, purpose
-            For the head of a report.
+        title, author, purpose, language, labels, appendix, template
+            For a report, as in a result's `save`.
 
         Returns
         -------
         The first path.
         """
+        reject_unknown(options, list(SaveOptions.__annotations__), "an option of save")
         targets = check_outputs(path, *more)
         if reports := [target for target in targets if target.suffix.lower() != ".json"]:
             from stattree.tree.display import TreeReport
 
-            TreeReport(self).save(*reports, title=title, author=author, purpose=purpose)
+            TreeReport(self).save(*reports, **options)
         for target in targets:
             if target not in reports:
                 save_tree(self, target)

@@ -21,6 +21,7 @@ from stattree.tree.conditions import IN_RANGE, Bound, CodeSet, Condition, Wordin
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.routing import deciding_splits, last_resort
 from stattree.tree.scoring import locate
+from stattree.tree.short_rules import ALL_ROWS, short_rule
 from stattree.tree.structure import TreeStructure
 
 ROOT_RULE = "all rows"
@@ -39,14 +40,14 @@ class NodeRules:
 
 def node_rules(tree: TreeStructure, frame: pd.DataFrame | None = None) -> NodeRules:
     """`exact_rules`, `short_rules` and `edge_labels` from one pass over the data."""
-    rules = NodeRules({1: ROOT_RULE}, {1: ROOT_RULE}, {})
+    rules = NodeRules({1: ROOT_RULE}, {1: ALL_ROWS}, {})
     if frame is None:
         rules.exact.update(exact_rules(tree))
     for number, path, edge in (_Fitted(tree) if frame is None else _Observed(tree, frame)).walk():
         if frame is not None:
             rules.exact[number] = _exact(path)
-        rules.short[number] = " and ".join(condition.short_text for condition in path.values())
-        rules.edges[number] = edge.short_text
+        rules.short[number] = short_rule(path.values())
+        rules.edges[number] = short_rule([edge])
     return rules
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stattree.messages import say
 from stattree.report.formats import NumberKind
 from stattree.report.pictures import style
 from stattree.report.pictures.style import BLUE, FAINT, GREY
@@ -34,19 +35,19 @@ class Curve:
 
 def plot_roc(curves: Sequence[Curve], *, ax: Axes | None = None) -> Axes:
     """x is the false positive rate, and y the true positive rate."""
-    labels = ("False positive rate (1 - specificity)", "True positive rate (sensitivity)")
-    return _unit_square(curves, labels, "Chance", ax)
+    labels = (say("False positive rate (1 - specificity)"), say("True positive rate (sensitivity)"))
+    return _unit_square(curves, labels, say("Chance"), ax)
 
 
 def plot_gains(
     curves: Sequence[Curve],
     *,
-    xlabel: str = "Share of the portfolio, highest segments first",
-    ylabel: str = "Share of events",
+    xlabel: str = say("Share of the portfolio, highest segments first"),
+    ylabel: str = say("Share of events"),
     ax: Axes | None = None,
 ) -> Axes:
     """Cumulative shares, from (0, 0) to (1, 1)."""
-    return _unit_square(curves, (xlabel, ylabel), "No model", ax)
+    return _unit_square(curves, (xlabel, ylabel), say("No model"), ax)
 
 
 def _unit_square(
@@ -81,8 +82,8 @@ def plot_calibration(
     *,
     labels: Sequence[object] = (),
     kind: NumberKind = "percent",
-    xlabel: str = "Predicted",
-    ylabel: str = "Observed",
+    xlabel: str = say("Predicted"),
+    ylabel: str = say("Observed"),
     ax: Axes | None = None,
 ) -> Axes:
     """A point for each group, with the limits of its observed value and a short label."""
@@ -96,9 +97,9 @@ def plot_calibration(
     ax.set(xlim=span, ylim=span)
     _label_points(ax, labels, x, y, 0.04 * (span[1] - span[0]))
     _dress(ax, kind, xlabel, ylabel)
-    name = "Observed" if low is None else "Observed, with interval"
+    name = say("Observed") if low is None else say("Observed, with interval")
     where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0}
-    style.legend(ax, [(points, name), (line, "Perfect calibration")], 110, **where)
+    style.legend(ax, [(points, name), (line, say("Perfect calibration"))], 110, **where)
     style.make_room_for_labels(ax)
     return ax
 
@@ -138,17 +139,17 @@ def plot_cp(
         (line,) = ax.plot(at, error, "o-", color=BLUE, lw=1.2, ms=3.5)
         best = np.nanargmin(error)
         limit = ax.axhline(error[best] + spread[best], color=GREY, lw=0.8, ls=":")
-        entries += [(line, "Cross-validated ± 1 SE"), (limit, "Minimum + 1 SE")]
+        entries += [(line, say("Cross-validated ± 1 SE")), (limit, say("Minimum + 1 SE"))]
     if rel_error is not None:
         (line,) = ax.plot(at, rel_error, "s--", color=GREY, lw=0.9, ms=2.5)
         entries.append((line, "In-sample"))
-    style.frame(ax, "Complexity parameter (cp)", "Relative error")
+    style.frame(ax, say("Complexity parameter (cp)"), say("Relative error"))
     ax.grid(axis="y", color=FAINT, lw=0.5)
     ticks = at[:: 1 + len(at) * 48 // int(style.room_in(ax)[0])]
     ax.set_xticks(ticks, [f"{value:.2g}" for value in cps[ticks]])
     top = ax.secondary_xaxis("top")
     top.set_xticks(ticks, [f"{count + 1:.0f}" for count in np.asarray(nsplit, float)[ticks]])
-    top.set_xlabel("Leaves", color=style.INK, **style.font())
+    top.set_xlabel(say("Leaves"), color=style.INK, **style.font(say("Leaves")))
     top.tick_params(labelsize=style.FONT_SIZE, color=GREY, labelcolor=style.INK, length=3)
     top.spines["top"].set_color(GREY)
     style.legend(ax, entries, loc="best")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stattree.messages import say
 from stattree.report.document import PAGE_WIDTH, Size
 from stattree.report.formats import format_number
 from stattree.report.pictures import style
@@ -46,7 +47,8 @@ def plot_confusion(counts: ArrayLike, labels: Sequence[object], *, ax: Axes | No
     if cell >= 15:
         _write_counts(ax, table, shares, cell)
     else:
-        ax.figure.colorbar(mesh, ax=ax, label="Share of the actual class", shrink=0.6)
+        title = say("Share of the actual class")
+        ax.figure.colorbar(mesh, ax=ax, shrink=0.6).set_label(title, **style.font(title))
     shown = range(0, classes, 1 + int(8 // cell))
     most = 2 if cell > 22 else 1
     names = ["\n".join(style.fit(str(labels[i]), 0.24 * width, most=most)) for i in shown]
@@ -54,7 +56,7 @@ def plot_confusion(counts: ArrayLike, labels: Sequence[object], *, ax: Axes | No
     ax.set_xticks(shown, names, rotation=90 * (widest > cell), **style.font(*names))
     ax.set_yticks(shown, names, **style.font(*names))
     ax.set_ylim(classes - 0.5, -0.5)
-    style.frame(ax, "Predicted", "Actual")
+    style.frame(ax, say("Predicted"), say("Actual"))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     return ax
@@ -83,7 +85,7 @@ def plot_boundary(
     classes: Sequence[object] = (),
     xlabel: str = "",
     ylabel: str = "",
-    score_label: str = "Predicted probability",
+    score_label: str = say("Predicted probability"),
     ax: Axes | None = None,
 ) -> Axes:
     """`scores[i, j]` is the model's score at `(x[j], y[i])`; a line follows `threshold`.
@@ -108,7 +110,7 @@ def plot_boundary(
         bar.set_label(name, **style.font(name))
         bar.ax.tick_params(labelsize=style.FONT_SIZE)
         if threshold is not None and _outline(ax, xs, ys, grid >= threshold):
-            entries.append((ax.plot([], [], color=INK, lw=1)[0], f"Cut-off {threshold:g}"))
+            entries.append((ax.plot([], [], color=INK, lw=1)[0], say("Cut-off {threshold:g}", threshold=threshold)))
     if points is not None:
         entries = [*_scatter(ax, points, classes), *entries]
     ax.set(xlim=(xs.min(), xs.max()), ylim=(ys.min(), ys.max()))

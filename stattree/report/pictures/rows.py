@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from stattree.messages import say, worded
 from stattree.report.document import PAGE_HEIGHT, PAGE_WIDTH, Size, Verdict
 from stattree.report.formats import MISSING, NumberKind, format_interval, format_number
 from stattree.report.pictures import style
@@ -52,7 +53,7 @@ def _fitted(labels: Sequence[object], width: float, height: float) -> list[str]:
     room = max(height - _MARGIN, 0.75 * height)
     kept = list(labels)[: max(int(room // _TIGHTEST_ROW), 1)]
     for most in (4, 3, 2, 1):
-        lines = (style.fit(str(label), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept)
+        lines = (style.fit(str(worded(label)), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept)
         texts = ["\n".join(label) for label in lines]
         if sum(_heights(texts)) <= room:
             break
@@ -68,7 +69,7 @@ def _lay_out(
     at: np.ndarray = heights.cumsum() - heights / 2
     style.frame(ax, xlabel)
     if len(texts) < len(labels):
-        note = f"The first {len(texts)} of {len(labels):,} rows are shown."
+        note = say("The first {shown} of {count:,} rows are shown.", shown=len(texts), count=len(labels))
         ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip())
     style.number_ticks(ax, "x", kind)
     ax.set_yticks(at, texts, **style.font(*texts, size=_TEXT_SIZE))
@@ -104,7 +105,7 @@ def plot_forest(
     kind: NumberKind = "percent",
     digits: int | None = None,
     xlabel: str = "",
-    reference_label: str = "Portfolio",
+    reference_label: str = say("Portfolio"),
     ax: Axes | None = None,
 ) -> Axes:
     """Each segment's estimate and interval, against a line at the portfolio's value."""
@@ -118,11 +119,11 @@ def plot_forest(
             face = "white" if look.colour == GREY else look.colour
             xs, ys = zip(*mine, strict=True)
             (dots,) = ax.plot(xs, ys, look.marker, mec=look.colour, mfc=face, ms=5, zorder=3)
-            entries.append((dots, look.words.capitalize()))
+            entries.append((dots, worded(look.words).capitalize()))
     entries = entries if any(row.verdict != "untested" for row in rows) else []
     if reference is not None:
         line = ax.axvline(reference, color=INK, lw=0.8, ls="--")
-        entries.append((line, f"{reference_label} {format_number(reference, kind, digits)}"))
+        entries.append((line, f"{worded(reference_label)} {format_number(reference, kind, digits)}"))
     limits = np.array([(row.conf_low, row.conf_high) for _, row in shown], float).reshape(-1, 2)
     ax.update_datalim([(limit, 0) for limit in limits[np.isfinite(limits)]], updatey=False)
     ax.autoscale(axis="x")

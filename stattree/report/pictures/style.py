@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+from stattree.messages import say, worded
 from stattree.report.document import Size
 from stattree.report.fonts import drawable, fonts_for
-from stattree.report.formats import NumberKind
+from stattree.report.formats import MULTIPLIERS, NumberKind
 from stattree.report.text import wrap
 
 if TYPE_CHECKING:
@@ -41,11 +42,11 @@ class Look:
 
 
 LOOKS = {
-    "higher": Look("▲", "^", ORANGE, "#fbeadf", "significantly higher"),
-    "lower": Look("▼", "v", BLUE, "#e2eef8", "significantly lower"),
-    "differs": Look("◆", "D", PURPLE, "#f0e6f4", "significantly different"),
-    "not significant": Look("○", "o", GREY, "white", "not significant"),
-    "untested": Look("", "s", GREY, "white", "not tested"),
+    "higher": Look("▲", "^", ORANGE, "#fbeadf", say("significantly higher")),
+    "lower": Look("▼", "v", BLUE, "#e2eef8", say("significantly lower")),
+    "differs": Look("◆", "D", PURPLE, "#f0e6f4", say("significantly different")),
+    "not significant": Look("○", "o", GREY, "white", say("not significant")),
+    "untested": Look("", "s", GREY, "white", say("not tested")),
 }
 TONES = {"note": LOOKS["lower"], "warning": LOOKS["higher"]}
 
@@ -133,12 +134,14 @@ def text_width(text: str, size: float) -> float:
 def _shortened(text: str, levels: int) -> str:
     def first(match: re.Match[str]) -> str:
         # A list may come already shortened, as "a, b and 7 more".
-        listed, *unlisted = re.split(r" and ([\d,]+) more$", match[1])
+        tail = re.escape(say("{levels} and {count:,} more", levels="", count=0))
+        listed, *unlisted = re.split(tail.replace("0", r"([\d,]+)") + "$", match[1])
         names = _LEVEL.findall(listed)
         if len(names) <= levels + 1:
             return match[0]
         more = len(names) - levels + (int(unlisted[0].replace(",", "")) if unlisted else 0)
-        return f"{{{', '.join(names[:levels])}, +{more:,} more}}"
+        kept = say("{levels}, +{count:,} more", levels=", ".join(names[:levels]), count=more)
+        return f"{{{kept}}}"
 
     return re.sub(r"\{([^{}]*)\}", first, text)
 
@@ -149,6 +152,7 @@ def fit(text: str, width: float, size: float = FONT_SIZE, most: int = 3) -> list
     Lists of levels are shortened first, so that a rule's later conditions stay in sight. What
     still does not fit gives way to an ellipsis.
     """
+    text = worded(text)
     for levels in (None, 8, 5, 3, 2, 1):
         whole = drawable((_shortened(text, levels) if levels else text)[:2000])
         lines = wrap(whole, width, lambda piece: text_width(piece, size))
@@ -182,7 +186,7 @@ def number_ticks(ax: Axes, which: Literal["x", "y"], kind: NumberKind) -> None:
 
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=kind in ("count", "id")))
-    scale, unit = (100, "%") if kind == "percent" else (1, "")
+    scale, unit = MULTIPLIERS.get(kind, 1), "%" * (kind == "percent")
     axis.set_major_formatter(lambda value, _: f"{round(value * scale, 12) + 0:,.12g}{unit}")
 
 

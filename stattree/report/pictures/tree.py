@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from stattree.messages import say, worded
 from stattree.report.document import PAGE_HEIGHT, PAGE_WIDTH, Size
 from stattree.report.pictures import style
 from stattree.report.pictures.style import FAINT, GREY, INK, LOOKS, POINTS_PER_INCH
@@ -119,7 +120,7 @@ def _key(layout: TreeLayout) -> list[str]:
     if layout.shape != "outline":
         return []
     present = {box.node.verdict for box in layout.boxes} - {"untested"}
-    marks = [f"{look.mark} {look.words}" for name, look in LOOKS.items() if name in present]
+    marks = [f"{look.mark} {worded(look.words)}" for name, look in LOOKS.items() if name in present]
     shown = len(layout.boxes)
-    cut = f"{shown} of {shown + layout.hidden:,} nodes are shown; ⊕ marks a branch that goes on."
+    cut = say("{shown} of {count:,} nodes are shown; ⊕ marks a branch that goes on.", shown=shown, count=shown + layout.hidden)
     return ["    ".join(marks), cut if layout.hidden else ""]

@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from stattree.errors import StattreeError
+from stattree.messages import worded
+from stattree.report.cells import VERDICT_WORDS
 from stattree.report.document import Verdict
 from stattree.report.pictures.style import LOOKS, fit, text_width
 
@@ -98,7 +100,7 @@ def lay_out(nodes: Sequence[TreeNode], width: float, height: float) -> TreeLayou
 
 
 def _heading(node: TreeNode) -> str:
-    return f"[{node.id}] {node.edge}".rstrip()
+    return f"[{node.id}] {worded(node.edge)}".rstrip()
 
 
 def _boxes(
@@ -109,7 +111,8 @@ def _boxes(
     for node in family.order:
         heading = fit(_heading(node), inside, TEXT_SIZE, most)
         facts = [part for line in node.lines for part in fit(line, inside, TEXT_SIZE, 2)]
-        facts += [f"{mark} {node.verdict}"] if (mark := LOOKS[node.verdict].mark) else []
+        if mark := LOOKS[node.verdict].mark:
+            facts.append(f"{mark} {worded(VERDICT_WORDS[node.verdict])}")
         tall = (len(heading) + len(facts)) * LINE + 3 * PAD
         boxes[node.id] = Box(node, 0, 0, box_width, tall, heading, facts)
     place = _hang if shape == "down" else _spread
@@ -204,6 +207,6 @@ def _top_of(family: _Hierarchy, most: int) -> list[TreeNode]:
 
     def marked(node: TreeNode) -> TreeNode:
         cut = any(position[child.id] not in kept for child in family.children[node.id])
-        return replace(node, edge=f"⊕ {node.edge}") if cut else node
+        return replace(node, edge=f"⊕ {worded(node.edge)}") if cut else node
 
     return [marked(family.order[i]) for i in sorted(kept)]

@@ -12,6 +12,7 @@ from typing import Any
 import xlsxwriter
 
 from stattree.errors import StattreeError
+from stattree.messages import say, worded
 from stattree.report import document as doc
 from stattree.report.cells import Cell, cells_of
 from stattree.report.formats import MISSING
@@ -21,7 +22,7 @@ from stattree.report.text import display_width, lines_of, one_line, wrap
 
 # Excel's own limits: rows in a sheet, characters in a cell and in a name, and a row's points.
 _MOST_ROWS, _LONGEST_TEXT, _LONGEST_NAME, _TALLEST = 1_048_576, 32_767, 31, 409
-_CUT = "… (cut at Excel's limit; the CSV file has the whole text)"
+_CUT = say("… (cut at Excel's limit; the CSV file has the whole text)")
 # Widths in characters, and heights in points.
 _LABEL, _VALUE, _WIDEST = 32, 72, 70
 _LINE = 15
@@ -41,15 +42,15 @@ def write(job: Job) -> bytes:
             summary.link(_table_sheet(book, block, caption), caption, block.note)
         elif isinstance(block, doc.Figure):
             figures.append((block, caption))
-            summary.pair("On the sheet of figures", caption)
+            summary.pair(say("On the sheet of figures"), caption)
         else:
             summary.add(block)
     summary.row += 1
     if not _holds_table(job):
-        whole = doc.Table(flat(job.table), name="All columns")
-        summary.link(_table_sheet(book, whole, ""), "The whole table", "")
+        whole = doc.Table(flat(job.table), name=say("All columns"))
+        summary.link(_table_sheet(book, whole, ""), say("The whole table"), "")
     if figures:
-        summary.link(_figure_sheet(book, job, figures), "The figures", "")
+        summary.link(_figure_sheet(book, job, figures), say("The figures"), "")
     book.file.close()
     return buffer.getvalue()
 
@@ -82,14 +83,14 @@ class _Book:
         self.taken.add(name.lower())
         sheet = self.file.add_worksheet(name)
         sheet.set_paper(_A4)
-        sheet.set_footer("&C&A, page &P")
+        sheet.set_footer("&C" + say("{sheet}, page {page}", sheet="&A", page="&P"))
         sheet.hide_gridlines(2)
         sheet.fit_to_pages(1, 0)
         return sheet
 
     def text(self, sheet: Any, row: int, column: int, text: str, **look: Any) -> None:
         if len(text) > _LONGEST_TEXT:
-            text = text[: _LONGEST_TEXT - len(_CUT)] + _CUT
+            text = text[: _LONGEST_TEXT - len(worded(_CUT))] + worded(_CUT)
         # The prefix keeps it text even when the reader edits the cell.
         style = self.look(quote_prefix=text[:1] in tuple("=+-@#"), **look)
         if text.startswith("<r>"):  # XlsxWriter would copy this into the file as XML
@@ -116,7 +117,7 @@ def _clipped(name: str, length: int) -> str:
 
 class _Summary:
     def __init__(self, book: _Book) -> None:
-        self.book, self.sheet, self.row = book, book.sheet("Summary"), 0
+        self.book, self.sheet, self.row = book, book.sheet(say("Summary")), 0
         self.sheet.set_column(0, 0, _LABEL)
         self.sheet.set_column(1, 1, _VALUE)
 
@@ -124,7 +125,7 @@ class _Summary:
         match block:
             case doc.Heading(text) | AppendixStart(text):
                 self.row += 1
-                size = 11 if isinstance(block, doc.Heading) and block.level == 2 else 13
+                size = 11 if isinstance(block, doc.Heading) and block.level > 1 else 13
                 self.across(text, bold=True, font_size=size, font_color=HEADING)
             case doc.Paragraph(text):
                 self.across(text)
@@ -168,11 +169,15 @@ def _apart(columns: Sequence[doc.TableColumn]) -> Iterator[doc.TableColumn]:
             yield column
             continue
         # "Rate (95% CI)" becomes "Rate", "Rate, lower 95% CI" and "Rate, upper 95% CI".
-        parts = re.fullmatch(r"(.+) \(([^()]*(?:%|CI|interval)[^()]*)\)", column.title)
-        name, limit = parts.groups() if parts else (column.title, "limit")
+        parts = re.fullmatch(r"(.+?) ?[(（]([^()（）]*%[^()（）]*)[)）]", column.title)
+        name, limit = parts.groups() if parts else (column.title, say("limit"))
         yield replace(column, header=name, interval=None)
-        for key, end in zip(column.interval, ("lower", "upper"), strict=True):
-            yield replace(column, key=key, header=f"{name}, {end} {limit}", interval=None)
+        headers = (
+            say("{name}, lower {limit}", name=name, limit=limit),
+            say("{name}, upper {limit}", name=name, limit=limit),
+        )
+        for key, header in zip(column.interval, headers, strict=True):
+            yield replace(column, key=key, header=header, interval=None)
 
 
 def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
@@ -181,7 +186,7 @@ def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
         raise StattreeError(f"A sheet cannot hold {len(table.data):,} rows. Save it as .csv.")
     columns = list(_apart(table.columns))
     rows = cells_of(replace(table, columns=columns))
-    sheet = book.sheet(table.name or table.caption or "Table")
+    sheet = book.sheet(table.name or table.caption or say("Table"))
     total = 0
     for at, column in enumerate(columns):
         title = one_line(column.title)
@@ -223,7 +228,7 @@ def _write_cell(book: _Book, sheet: Any, row: int, column: int, cell: Cell, widt
 
 
 def _figure_sheet(book: _Book, job: Job, figures: Sequence[tuple[doc.Figure, str]]) -> str:
-    sheet, tops = book.sheet("Figures"), [0]
+    sheet, tops = book.sheet(say("Figures")), [0]
     sheet.set_column(0, 0, 95)
     for figure, caption in figures:
         image = job.image(figure, "png")

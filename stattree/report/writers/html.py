@@ -6,6 +6,7 @@ from functools import cache, partial
 
 import jinja2
 
+from stattree.messages import language
 from stattree.report import document as doc
 from stattree.report.cells import page_grids
 from stattree.report.job import Job, continued, outline
@@ -48,6 +49,7 @@ def _render(job: Job, *, page: bool) -> str:
         document=job.document,
         blocks=blocks,
         page=page,
+        language=language(),
         picture=picture,
         grids=partial(page_grids, em=_EM),
     )

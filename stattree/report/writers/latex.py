@@ -91,13 +91,14 @@ class _LatexWriter:
     def block(self, block: doc.Block, caption: str) -> Iterator[str]:
         match block:
             case AppendixStart(text):
-                yield rf"\clearpage\reporttitle{{{text}}}{{}}"
+                yield rf"\clearpage\reporttitle{{{self.text(text)}}}{{}}"
             case doc.Heading(text, level):
+                yield from [r"\clearpage"] * block.new_page
                 yield rf"\{'sub' * (level - 1)}section*{{{self.text(text)}}}"
             case doc.Paragraph(text):
                 yield self.text(text)
             case doc.Callout(text, tone):
-                lead = rf"\textbf{{{block.lead}}} " if block.lead else ""
+                lead = rf"\textbf{{{self.text(block.lead)}}} " if block.lead else ""
                 yield rf"\callout{{{tone}}}{{{lead}{self.text(text)}}}"
             case doc.Bullets(items):
                 yield r"\begin{itemize}"

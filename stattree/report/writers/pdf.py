@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from stattree.errors import import_extra
+from stattree.messages import language
 from stattree.report import document as doc
 from stattree.report.cells import Cell, CellGrid, page_grids
 from stattree.report.fonts import drawable, family_of, fonts_for
@@ -30,6 +31,7 @@ def write(job: Job) -> bytes:
     content = {
         "title": drawable(document.title),
         "author": drawable(document.author),
+        "language": language(),
         "heading": _text(document.title),
         "subtitles": [_text(text) for text in (document.author, document.purpose) if text],
         "blocks": [_block(job, block, caption, sources) for block, caption in outline(document)],
@@ -55,7 +57,7 @@ def _block(job: Job, block: doc.Block, caption: str, sources: dict[str, bytes]) 
     fields: dict[str, Any] = {}
     match block:
         case doc.Heading(text, level):
-            fields = {"text": _text(text), "level": level}
+            fields = {"text": _text(text), "level": level, "new-page": block.new_page}
         case doc.Paragraph(text) | AppendixStart(text):
             fields = {"text": _text(text)}
         case doc.Callout(text, tone):

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -12,9 +13,10 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Mm
 
+from stattree.errors import StattreeError
 from stattree.report import document as doc
 from stattree.report.cells import Cell, CellGrid, page_grids
-from stattree.report.job import AppendixStart, Job, continued, outline
+from stattree.report.job import AppendixStart, Caption, Job, continued, outline
 from stattree.report.text import lines_of, one_line
 from stattree.report.writers.word_styles import add_styles
 
@@ -25,7 +27,12 @@ _W = nsdecls("w")
 
 
 def write(job: Job) -> bytes:
-    file = _blank(job.document)
+    file = _from_template(job.template) if job.template else _blank()
+    add_styles(file, keep=job.template is not None)
+    about = file.core_properties
+    about.title = one_line(job.document.title)[:255]
+    about.author = one_line(job.document.author)[:255]
+    about.comments = about.last_modified_by = ""
     file.add_paragraph(one_line(job.document.title), "Title")
     for text in filter(None, (job.document.author, job.document.purpose)):
         file.add_paragraph(one_line(text), "Subtitle")
@@ -36,9 +43,8 @@ def write(job: Job) -> bytes:
     return _undated(buffer)
 
 
-def _blank(document: doc.Document) -> Any:
+def _blank() -> Any:
     file = docx.Document()
-    add_styles(file)
     section = file.sections[0]
     section.page_width, section.page_height = Mm(210), Mm(297)
     section.left_margin = section.right_margin = Mm(19.9)
@@ -46,10 +52,38 @@ def _blank(document: doc.Document) -> Any:
     footer = section.footer.paragraphs[0]
     footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
     footer._p.append(_field("PAGE", "1"))
-    about = file.core_properties
-    about.title, about.author = one_line(document.title)[:255], one_line(document.author)[:255]
-    about.comments = about.last_modified_by = ""
     return file
+
+
+def _from_template(path: Path) -> Any:
+    """The company's file, in which the report follows any text that is there already."""
+    buffer = io.BytesIO()
+    try:
+        with zipfile.ZipFile(path) as source, zipfile.ZipFile(buffer, "w") as target:
+            for name in source.namelist():
+                content = source.read(name)
+                if name == "[Content_Types].xml":  # python-docx opens no .dotx
+                    content = content.replace(b".template.main+xml", b".document.main+xml")
+                target.writestr(name, content)
+        file = docx.Document(buffer)
+    except OSError as error:
+        raise StattreeError(f"Cannot read the template {path}: {error.strerror}.") from None
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+        raise StattreeError(f"The template {path} is not a .docx or .dotx file.") from None
+    body = file.element.body
+    body.get_or_add_sectPr()
+    if len(body) == 2 and not body.xpath("./w:tbl | .//w:r"):
+        body.remove(body[0])
+    return file
+
+
+def _shrinkage(file: Any) -> float:
+    """The width of the file's text over the width that tables and pictures are laid out for."""
+    page = file.sections[-1]
+    if None in (page.page_width, page.left_margin, page.right_margin):
+        return 1.0
+    width = (page.page_width - page.left_margin - page.right_margin) / Inches(doc.PAGE_WIDTH)
+    return float(min(width, 1.0))
 
 
 def _undated(buffer: io.BytesIO) -> bytes:
@@ -66,17 +100,19 @@ def _add(file: Any, job: Job, block: doc.Block, caption: str) -> None:
         case AppendixStart(text):
             file.add_heading(text, 1).paragraph_format.page_break_before = True
         case doc.Heading(text, level):
-            file.add_heading(one_line(text), level)
+            heading = file.add_heading(one_line(text), level)
+            heading.paragraph_format.page_break_before = block.new_page or None
         case doc.Paragraph(text):
             file.add_paragraph(one_line(text))
         case doc.Callout(text, tone):
             paragraph = file.add_paragraph(style=f"Callout {tone.capitalize()}")
             if block.lead:
-                paragraph.add_run(f"{block.lead} ", "Strong")
+                paragraph.add_run(f"{block.lead} ", "Report Bold")
             paragraph.add_run(one_line(text))
         case doc.Bullets(items):
             for item in items:
-                file.add_paragraph(one_line(item), "List Bullet")
+                mark = "" if file.styles["List Bullet"].element.xpath(".//w:numPr") else "•\t"
+                file.add_paragraph(mark + one_line(item), "List Bullet")
         case doc.Facts():
             _add_facts(file, block)
         case doc.Code(text):
@@ -84,7 +120,7 @@ def _add(file: Any, job: Job, block: doc.Block, caption: str) -> None:
         case doc.Figure():
             image = job.image(block, "png")
             run = file.add_paragraph(style="Figure").add_run()
-            picture = run.add_picture(io.BytesIO(image.content), Inches(image.width))
+            picture = run.add_picture(io.BytesIO(image.content), Inches(image.width * _shrinkage(file)))
             picture._inline.docPr.set("descr", one_line(block.alt))
             _add_caption(file, caption)
         case doc.Table():
@@ -92,7 +128,7 @@ def _add(file: Any, job: Job, block: doc.Block, caption: str) -> None:
             for part, grid in enumerate(grids):
                 if caption:
                     _add_caption(file, continued(caption, part)).keep_with_next = True
-                _add_grid(file, grid, size)
+                _add_grid(file, grid, size * _shrinkage(file))
                 # Word joins two tables that have no paragraph between them.
                 file.add_paragraph(one_line(block.note) if grid is grids[-1] else "", "Table Note")
 
@@ -103,13 +139,12 @@ def _field(code: str, shown: str) -> Any:
 
 def _add_caption(file: Any, caption: str) -> Any:
     """The number is a field, so that Word renumbers it inside a longer paper."""
-    label, stop, text = caption.partition(". ")
-    paragraph = file.add_paragraph("" if stop else caption, "Caption")
-    if stop:
-        kind, number = label.split()
-        paragraph.add_run(f"{kind} ")
-        paragraph._p.append(_field(f"SEQ {kind} \\* ARABIC", number))
-        paragraph.add_run(stop + text)
+    if not isinstance(caption, Caption):
+        return file.add_paragraph(caption, "Caption").paragraph_format
+    word, number, text = caption.partition(str(caption.number))
+    paragraph = file.add_paragraph(word, "Caption")
+    paragraph._p.append(_field(f"SEQ {word.strip()} \\* ARABIC", number))
+    paragraph.add_run(text)
     return paragraph.paragraph_format
 
 
@@ -148,7 +183,7 @@ def _run(text: str, style: str = "", size: float = 0, lead: str = "") -> str:
 
 
 def _add_facts(file: Any, facts: doc.Facts) -> None:
-    widths = (0.32 * doc.PAGE_WIDTH * 72, 0.68 * doc.PAGE_WIDTH * 72)
+    widths = [share * doc.PAGE_WIDTH * 72 * _shrinkage(file) for share in (0.32, 0.68)]
     rows = []
     for label, value in facts.items:
         runs = (_run(one_line(label), "Quiet"), _run(one_line(value)))
@@ -171,7 +206,7 @@ def _add_grid(file: Any, grid: CellGrid, size: float) -> None:
         return _paragraph(styles[at], runs, "<w:keepNext/>" * grid.is_short + indent)
 
     titles = [
-        _paragraph(style, _run(cell.text, "Strong", size), "<w:keepNext/>")
+        _paragraph(style, _run(cell.text, "ReportBold", size), "<w:keepNext/>")
         for style, cell in zip(styles, grid.header, strict=True)
     ]
     rows = [_row([content(c, at) for at, c in enumerate(row)], widths) for row in grid.page_rows]

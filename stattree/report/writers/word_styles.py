@@ -19,6 +19,7 @@ _PARAGRAPHS = {
     "Subtitle": (11, GREY, 0, 2),
     "Heading 1": (14, HEADING, 16, 5),
     "Heading 2": (11.5, INK, 12, 4),
+    "Heading 3": (10.5, INK, 10, 3),
     "Caption": (9, INK, 6, 5),
     "Callout Note": (10.5, INK, 6, 8),
     "Callout Warning": (10.5, INK, 6, 8),
@@ -28,43 +29,65 @@ _PARAGRAPHS = {
     "Table Number": (9.5, INK, 0, 0),
     "Table Note": (8, GREY, 3, 4),
 }
+_ALIGNMENTS = {"Table Number": WD_ALIGN_PARAGRAPH.RIGHT, "Figure": WD_ALIGN_PARAGRAPH.CENTER}
 
 
-def add_styles(file: Any) -> None:
+def add_styles(file: Any, *, keep: bool) -> None:
+    """With `keep`, the styles that the file has stay as they are, and new ones take its font."""
     styles = file.styles
-    for name in _PARAGRAPHS:
-        if name not in styles:
-            styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = styles["Normal"]
-    # Before the spacing, since Word wants a paragraph's properties in a fixed order.
-    for tone, look in TONES.items():
-        properties = styles[f"Callout {tone.capitalize()}"].element.get_or_add_pPr()
-        bar = _line("left", 18, look.colour, space=6)
-        properties.extend([parse_xml(f"<w:pBdr {_W}>{bar}</w:pBdr>"), _shade(look.fill)])
-        styles[f"Callout {tone.capitalize()}"].paragraph_format.left_indent = Pt(8)
-    styles["Code"].element.get_or_add_pPr().append(_shade("#f4f6f8"))
+    present = {style.name for style in styles}
+    kept = present if keep else set()
     for name, (size, colour, before, after) in _PARAGRAPHS.items():
+        if name in kept:
+            continue
+        if name not in present:
+            _add_paragraph_style(styles, name)
         font, layout = styles[name].font, styles[name].paragraph_format
         font.size, font.color.rgb, font.italic = Pt(size), RGBColor.from_string(colour[1:]), False
         layout.space_before, layout.space_after = Pt(before), Pt(after)
         layout.line_spacing = 1.1 if name == "Normal" else 1.0
-        fonts = styles[name].element.rPr.get_or_add_rFonts()
-        fonts.attrib.clear()
-        font.name = "Consolas" if name == "Code" else "Calibri"
-        fonts.set(f"{{{fonts.nsmap['w']}}}eastAsia", "Yu Gothic")
-    styles["Table Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
-    styles["Figure"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.CENTER
-    styles["Figure"].paragraph_format.keep_with_next = True
+        if name == "Code" or not keep:
+            fonts = styles[name].element.rPr.get_or_add_rFonts()
+            fonts.attrib.clear()
+            font.name = "Consolas" if name == "Code" else "Calibri"
+            fonts.set(f"{{{fonts.nsmap['w']}}}eastAsia", "Yu Gothic")
+    if "List Bullet" not in present:
+        layout = _add_paragraph_style(styles, "List Bullet").paragraph_format
+        layout.left_indent, layout.first_line_indent = Pt(14), Pt(-14)
     colours = {f"Finding {name.capitalize()}": finding_colour(name) for name in VERDICT_MARKS}
-    for name, colour in {"Quiet": GREY, **colours}.items():
-        font = styles.add_style(name, WD_STYLE_TYPE.CHARACTER).font
-        font.color.rgb = RGBColor.from_string(colour[1:])
+    for name, colour in {"Quiet": GREY, "Report Bold": INK, **colours}.items():
+        if name not in kept:
+            font = styles.add_style(name, WD_STYLE_TYPE.CHARACTER).font
+            font.color.rgb, font.bold = RGBColor.from_string(colour[1:]), name == "Report Bold"
     rules = _line("top", 10, INK) + _line("bottom", 10, INK) + _line("insideH", 2, FAINT)
     header = (
         f'<w:tblStylePr w:type="firstRow"><w:tcPr><w:tcBorders>{_line("top", 10, INK)}'
         f'{_line("bottom", 6, INK)}</w:tcBorders><w:vAlign w:val="bottom"/></w:tcPr></w:tblStylePr>'
     )
-    styles.element.append(_table_style("Report Table", rules, header))
-    styles.element.append(_table_style("Report Facts", "", ""))
+    for name, look in {"Report Table": (rules, header), "Report Facts": ("", "")}.items():
+        if name not in kept:
+            styles.element.append(_table_style(name, *look))
+
+
+def _add_paragraph_style(styles: Any, name: str) -> Any:
+    is_heading = name.startswith("Heading")
+    style = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, builtin=is_heading)
+    style.base_style = styles.default(WD_STYLE_TYPE.PARAGRAPH)
+    # Borders and shading go first, since Word wants a paragraph's properties in a fixed order.
+    properties, layout = style.element.get_or_add_pPr(), style.paragraph_format
+    if name.startswith("Callout"):
+        look = TONES[name.split()[1].lower()]
+        bar = _line("left", 18, look.colour, space=6)
+        properties.extend([parse_xml(f"<w:pBdr {_W}>{bar}</w:pBdr>"), _shade(look.fill)])
+        layout.left_indent = Pt(8)
+    elif name == "Code":
+        properties.append(_shade("#f4f6f8"))
+    elif is_heading:
+        properties.append(parse_xml(f'<w:outlineLvl {_W} w:val="{int(name[-1]) - 1}"/>'))
+    layout.alignment = _ALIGNMENTS.get(name)
+    layout.keep_with_next = is_heading or name == "Figure" or None
+    style.font.bold = is_heading or name == "Caption" or None
+    return style
 
 
 def _line(side: str, eighths: int, colour: str, space: int = 0) -> str:

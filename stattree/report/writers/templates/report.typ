@@ -8,7 +8,7 @@
 
 #set document(title: report.title, author: report.author, date: none)
 #set page(paper: "a4", margin: (x: 19.9mm, y: 20mm), numbering: "1")
-#set text(10.5pt, ink, font: ("Libertinus Serif", ..fallbacks), ligatures: false)
+#set text(10.5pt, ink, font: ("Libertinus Serif", ..fallbacks), ligatures: false, lang: report.language)
 #set text(number-type: "lining", number-width: "tabular", cjk-latin-spacing: none)
 #set par(leading: 0.6em, spacing: 0.95em)
 #show heading: set block(above: 1.5em, below: 0.8em)
@@ -53,6 +53,7 @@
 
 #for it in report.blocks {
   if it.kind == "Heading" {
+    if it.new-page { pagebreak(weak: true) }
     heading(level: it.level, words(it.text))
   } else if it.kind == "AppendixStart" {
     pagebreak(weak: true)
