@@ -23,7 +23,9 @@ def subject_of(outcome: Outcome) -> str:
     if outcome.event is None:
         return name
     event = level_of(outcome.name, outcome.event)
-    return name if event.lower() in _PLAIN_EVENTS else say("{name} = {level}", name=name, level=event)
+    return (
+        name if event.lower() in _PLAIN_EVENTS else say("{name} = {level}", name=name, level=event)
+    )
 
 
 @dataclass(frozen=True)

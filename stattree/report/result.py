@@ -8,7 +8,7 @@ import importlib
 import os
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from stattree.errors import StattreeError, import_extra
 from stattree.files import write_whole
@@ -36,18 +36,6 @@ WRITERS = {
 }
 # These hold data rather than pages, so they always have the appendix.
 _WHOLE = ("excel", "json")
-
-
-class SaveOptions(TypedDict, total=False):
-    """The keywords of `Result.save`."""
-
-    title: str | None
-    author: str | None
-    purpose: str | None
-    language: str
-    labels: Labels | None
-    appendix: bool
-    template: str | os.PathLike[str] | None
 
 
 def check_outputs(*paths: str | os.PathLike[str]) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import Final
 from stattree.data.formulas.predictors import MISSING, Predictor
 from stattree.data.formulas.rule_parser import quote_level, quote_variable
 from stattree.data.formulas.syntax import Call, Column
+from stattree.data.identifiers import is_identifier
 from stattree.data.vectors import SECONDS_A_DAY
 from stattree.stats.r_print import r_format
 
@@ -29,8 +30,9 @@ class Bound:
 class Wording:
     """Spells the name, the levels and the cuts of one predictor."""
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor, rows: float) -> None:
         self.predictor = predictor
+        self.is_identifier = is_identifier(predictor.name, predictor.levels, rows)
         self.name = quote_variable(predictor.expression)
         self.codes: CodeSet = frozenset(range(MISSING, max(len(predictor.levels), 1)))
 

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from stattree.data.files.read import as_frame
 from stattree.errors import StattreeError
-from stattree.report.result import SaveOptions, check_outputs
+from stattree.report.labels import Labels
+from stattree.report.result import check_outputs
 from stattree.stats.r_print import ConsoleText
 from stattree.tree import names, pruning, scoring, tables
 from stattree.tree.impurity import impurity_table
@@ -239,7 +240,13 @@ class Tree(TreeStructure):
         self,
         path: str | os.PathLike[str],
         *more: str | os.PathLike[str],
-        **options: Unpack[SaveOptions],
+        title: str | None = None,
+        author: str | None = None,
+        purpose: str | None = None,
+        language: str = "en",
+        labels: Labels | None = None,
+        appendix: bool = False,
+        template: str | os.PathLike[str] | None = None,
     ) -> Path:
         """Write the tree, with no rows of the data.
 
@@ -255,12 +262,20 @@ class Tree(TreeStructure):
         -------
         The first path.
         """
-        reject_unknown(options, list(SaveOptions.__annotations__), "an option of save")
         targets = check_outputs(path, *more)
         if reports := [target for target in targets if target.suffix.lower() != ".json"]:
             from stattree.tree.display import TreeReport
 
-            TreeReport(self).save(*reports, **options)
+            TreeReport(self).save(
+                *reports,
+                title=title,
+                author=author,
+                purpose=purpose,
+                language=language,
+                labels=labels,
+                appendix=appendix,
+                template=template,
+            )
         for target in targets:
             if target not in reports:
                 save_tree(self, target)

@@ -96,7 +96,7 @@ class _Possible:
         """For each label that only the data has, the model's level of that meaning, or UNSEEN."""
 
     def _wording(self, variable: int) -> Wording:
-        return Wording(self.tree.predictors[variable])
+        return Wording(self.tree.predictors[variable], self.tree.nodes[0].n)
 
     def walk(self) -> Iterator[tuple[int, NodePath, Condition]]:
         """Each node but the root, with its path and its own edge."""
@@ -233,7 +233,7 @@ class _Observed(_Possible):
             self.added[variable] = match_labels(levels[len(known) :], known).tolist()
             codes = vector.per_level(match_labels(vector.levels, levels), MISSING)
             self.codes[variable] = codes.take(self.order)
-            wording = Wording(replace(predictor, levels=levels))
+            wording = Wording(replace(predictor, levels=levels), self.tree.nodes[0].n)
             # Naming the level 1e+05 would select the data's 100000, which has its own code.
             held = set(vector.levels)
             found = enumerate(match_labels(known, vector.levels).tolist())
@@ -243,7 +243,7 @@ class _Observed(_Possible):
         self.codes[variable] = -np.isnan(values).astype(np.int8)
         if compute(predictor.expression, self.frame).kind == "logical":
             self.flags.add(variable)
-        return Wording(predictor)
+        return super()._wording(variable)
 
     def present(self, variable: int, rows: slice | NDArray[np.intp]) -> CodeSet:
         is_factor = self.wording(variable).predictor.is_factor

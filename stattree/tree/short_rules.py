@@ -44,8 +44,8 @@ def _qualified(condition: Condition, *, prose: bool) -> str:
     if not codes:
         return say("no rows")
     if codes == {MISSING}:
-        text = say("{name} is missing", name=_name(condition.wording.predictor))
-        return text if certain else say("{condition} (some)", condition=text)
+        gap = say("{name} is missing", name=_name(condition.wording.predictor))
+        return gap if certain else say("{condition} (some)", condition=gap)
     if not certain - {MISSING}:
         return say("{condition} (some)", condition=_values(condition, codes, prose))
     text, uncertain = _values(condition, certain, prose), codes - certain
@@ -72,6 +72,13 @@ def _name(predictor: Predictor) -> str:
 
 def _values(condition: Condition, codes: CodeSet, prose: bool) -> str:
     predictor, low, high = condition.wording.predictor, condition.low, condition.high
+    if condition.wording.is_identifier:
+        return say_count(
+            "{name} is {count:,} value, not shown",
+            "{name} is one of {count:,} values, not shown",
+            len(codes - {MISSING}),
+            name=_name(predictor),
+        )
     if predictor.is_factor:
         return _levels(predictor, codes, prose)
     if not (bound := low or high):
@@ -99,13 +106,6 @@ def _equal(predictor: Predictor, level: str, prose: bool) -> str:
 def _levels(predictor: Predictor, codes: CodeSet, prose: bool) -> str:
     levels = [predictor.levels[code] for code in sorted(codes - {MISSING})]
     column, name = _column(predictor), _name(predictor)
-    if predictor.is_identifier:
-        return say_count(
-            "{name} is {count:,} value, not shown",
-            "{name} is one of {count:,} values, not shown",
-            len(levels),
-            name=name,
-        )
     # No more than this could fit.
     labels = [level_of(column, each, quote_level(each)) for each in levels[:_LIST_WIDTH]]
     if len(labels) == 1:
@@ -140,4 +140,6 @@ def _range(predictor: Predictor, low: Bound | None, high: Bound | None, prose: b
         return say("{name} is before {high}", **facts)
     if low and high:
         return say("{name} is from {low} to under {high}", **facts)
-    return say("{name} is {low} or more", **facts) if low else say("{name} is under {high}", **facts)
+    return (
+        say("{name} is {low} or more", **facts) if low else say("{name} is under {high}", **facts)
+    )

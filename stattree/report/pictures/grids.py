@@ -110,7 +110,12 @@ def plot_boundary(
         bar.set_label(name, **style.font(name))
         bar.ax.tick_params(labelsize=style.FONT_SIZE)
         if threshold is not None and _outline(ax, xs, ys, grid >= threshold):
-            entries.append((ax.plot([], [], color=INK, lw=1)[0], say("Cut-off {threshold:g}", threshold=threshold)))
+            entries.append(
+                (
+                    ax.plot([], [], color=INK, lw=1)[0],
+                    say("Cut-off {threshold:g}", threshold=threshold),
+                )
+            )
     if points is not None:
         entries = [*_scatter(ax, points, classes), *entries]
     ax.set(xlim=(xs.min(), xs.max()), ylim=(ys.min(), ys.max()))

@@ -53,7 +53,9 @@ def _fitted(labels: Sequence[object], width: float, height: float) -> list[str]:
     room = max(height - _MARGIN, 0.75 * height)
     kept = list(labels)[: max(int(room // _TIGHTEST_ROW), 1)]
     for most in (4, 3, 2, 1):
-        lines = (style.fit(str(worded(label)), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept)
+        lines = (
+            style.fit(str(worded(label)), _LABEL_SHARE * width, _TEXT_SIZE, most) for label in kept
+        )
         texts = ["\n".join(label) for label in lines]
         if sum(_heights(texts)) <= room:
             break
@@ -69,7 +71,9 @@ def _lay_out(
     at: np.ndarray = heights.cumsum() - heights / 2
     style.frame(ax, xlabel)
     if len(texts) < len(labels):
-        note = say("The first {shown} of {count:,} rows are shown.", shown=len(texts), count=len(labels))
+        note = say(
+            "The first {shown} of {count:,} rows are shown.", shown=len(texts), count=len(labels)
+        )
         ax.set_xlabel(f"{ax.get_xlabel()}\n{note}".strip())
     style.number_ticks(ax, "x", kind)
     ax.set_yticks(at, texts, **style.font(*texts, size=_TEXT_SIZE))
@@ -123,7 +127,9 @@ def plot_forest(
     entries = entries if any(row.verdict != "untested" for row in rows) else []
     if reference is not None:
         line = ax.axvline(reference, color=INK, lw=0.8, ls="--")
-        entries.append((line, f"{worded(reference_label)} {format_number(reference, kind, digits)}"))
+        entries.append(
+            (line, f"{worded(reference_label)} {format_number(reference, kind, digits)}")
+        )
     limits = np.array([(row.conf_low, row.conf_high) for _, row in shown], float).reshape(-1, 2)
     ax.update_datalim([(limit, 0) for limit in limits[np.isfinite(limits)]], updatey=False)
     ax.autoscale(axis="x")

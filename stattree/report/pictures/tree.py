@@ -122,5 +122,9 @@ def _key(layout: TreeLayout) -> list[str]:
     present = {box.node.verdict for box in layout.boxes} - {"untested"}
     marks = [f"{look.mark} {worded(look.words)}" for name, look in LOOKS.items() if name in present]
     shown = len(layout.boxes)
-    cut = say("{shown} of {count:,} nodes are shown; ⊕ marks a branch that goes on.", shown=shown, count=shown + layout.hidden)
+    cut = say(
+        "{shown} of {count:,} nodes are shown; ⊕ marks a branch that goes on.",
+        shown=shown,
+        count=shown + layout.hidden,
+    )
     return ["    ".join(marks), cut if layout.hidden else ""]

@@ -120,7 +120,9 @@ def _add(file: Any, job: Job, block: doc.Block, caption: str) -> None:
         case doc.Figure():
             image = job.image(block, "png")
             run = file.add_paragraph(style="Figure").add_run()
-            picture = run.add_picture(io.BytesIO(image.content), Inches(image.width * _shrinkage(file)))
+            picture = run.add_picture(
+                io.BytesIO(image.content), Inches(image.width * _shrinkage(file))
+            )
             picture._inline.docPr.set("descr", one_line(block.alt))
             _add_caption(file, caption)
         case doc.Table():
