@@ -233,7 +233,8 @@ class _Observed(_Possible):
             self.added[variable] = match_labels(levels[len(known) :], known).tolist()
             codes = vector.per_level(match_labels(vector.levels, levels), MISSING)
             self.codes[variable] = codes.take(self.order)
-            wording = Wording(replace(predictor, levels=levels), self.tree.nodes[0].n)
+            rows = max(self.tree.nodes[0].n, len(self.frame))
+            wording = Wording(replace(predictor, levels=levels), rows)
             # Naming the level 1e+05 would select the data's 100000, which has its own code.
             held = set(vector.levels)
             found = enumerate(match_labels(known, vector.levels).tolist())

@@ -100,7 +100,7 @@ def test_gaps_are_named_where_they_occur():
 
 
 def test_short_rules_cut_long_lists_of_levels():
-    data = pd.DataFrame({"town": [f"town {k:03}" for k in range(200)]})
+    data = pd.DataFrame({"town": [f"town {k:03}" for k in range(200)] * 10})
     tree = tree_of(data, {1: [Split(0, sides=(LEFT,) * 198 + (RIGHT, NOWHERE))]})
     listed = "town 000, town 001, town 002, town 003, town 004 and 194 more"
     assert short_rules(tree, data)[2] == f"town in {{{listed}}}"
