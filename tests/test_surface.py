@@ -20,7 +20,7 @@ PUBLIC |= {
 }
 FUNCTIONS = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
 CALLED = [*FUNCTIONS, "RpartClassifier", "RpartRegressor"]
-PENDING = ("stattree.analysis.crosscheck", "stattree.data.files")
+PENDING = ("stattree.analysis.crosscheck",)
 
 
 def settled(names):

@@ -70,6 +70,7 @@ READING: Flags = {
     "numbers": _names("COLUMN", "columns to read as numbers, even where they look like codes"),
     "missing": _names("WORD", "words that stand for a gap"),
     "columns": _names("COLUMN", "read only these columns"),
+    "header": {"action": argparse.BooleanOptionalAction, "help": "whether a row names the columns"},
     "skip": _flag("N", "lines above the header", int),
     "drop_lines": _names("N", "lines of the file to leave out", line_numbers),
     "totals": {"choices": ("drop", "keep"), "help": "what to do with a totals row"},

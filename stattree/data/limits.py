@@ -14,3 +14,6 @@ MAX_CLASSES = 1_000
 
 MAX_ENUMERATED_LEVELS = 26
 """Levels of an unordered factor when there are three classes or more. Each one doubles the work."""
+
+LARGEST_EXACT = 2**53
+"""Past this, a float no longer tells one whole number from the next."""

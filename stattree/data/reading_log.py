@@ -2,21 +2,29 @@
 
 import json
 import re
+import zlib
+from collections import deque
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stattree.errors import DataError
 
 _KEY = "stattree.reading"
 _CELLS_TO_RECOGNISE = 200
+_COLUMNS_TO_RECOGNISE = 10
+
+FileFormat = Literal["", "text", "excel", "parquet", "r", "sas", "spss", "stata", "warehouse"]
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Ambiguity:
     """Why a column is unsettled, and how to tell that it has not been dealt with since.
 
     A column with a `twin` shares its header with that one. Any other was left as text, and
@@ -32,12 +40,16 @@ class Doubt:
 class FileLayout:
     """Where the table is in its file and how it is written, so that another program can read it.
 
-    Lines count from 1, and a line is a whole record. `dropped_lines` are those below the header
-    that are neither data nor empty. `positions` count from 0. `forms` has the decimal mark of a
-    column of numbers, or the strptime format of a column of dates ("" where there is none).
+    Lines count from 1, and a line is a whole record. The data starts after `header_line`, which
+    holds the names only if the file `has_header`. `dropped_lines` are those below it that are
+    neither data nor empty. `positions` count from 0. `forms` has the decimal mark of a column of
+    numbers, "duration", or the strptime format of a column of dates. `merged_cells` has the first
+    row and column and the last row and column of each range that was filled, counted from 1.
+    A SAS file `is_transport` if it is an .xpt file. `guessed` names the options that the user
+    should confirm.
     """
 
-    format: Literal["", "text", "excel", "parquet", "r", "warehouse"] = ""
+    format: FileFormat = ""
     encoding: str = ""
     sep: str = ""
     sheet: str = ""
@@ -45,9 +57,11 @@ class FileLayout:
     dropped_lines: list[int] = field(default_factory=list)
     positions: dict[str, int] = field(default_factory=dict)
     forms: dict[str, str] = field(default_factory=dict)
-
-
-Layout = FileLayout
+    has_header: bool = True
+    is_transport: bool = False
+    other_sheets: list[str] = field(default_factory=list)
+    merged_cells: list[list[int]] = field(default_factory=list)
+    guessed: list[Literal["encoding", "header"]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,8 +69,12 @@ class ReadingLog:
     """The reconciliation of a table with its file.
 
     `rows_read` counts the rows of the table as it was returned, and `skipped` the file's other
-    rows by reason. `merged` leads from column to spelling to the level that replaced it, and
-    `gaps` from column to a word that was read as a gap to its count.
+    rows by reason. `merged` leads from column to spelling to the level that replaced it, `gaps`
+    from column to a word or code that was read as a gap to its count, and `labels` from column to
+    stored code to its label. `zeros` counts each column's dashes that were read as 0, and `zones`
+    has the clock of a column whose file names none. `unreadable` lists the columns left out.
+
+    If the table no longer holds its file's rows, `current_log` moves `source` to `former_source`.
     """
 
     source: str = ""
@@ -65,12 +83,37 @@ class ReadingLog:
     types: dict[str, str] = field(default_factory=dict)
     merged: dict[str, dict[str, str]] = field(default_factory=dict)
     gaps: dict[str, dict[str, int]] = field(default_factory=dict)
-    unsettled: dict[str, Doubt] = field(default_factory=dict)
+    unsettled: dict[str, Ambiguity] = field(default_factory=dict)
     layout: FileLayout = field(default_factory=FileLayout)
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    zeros: dict[str, int] = field(default_factory=dict)
+    zones: dict[str, str] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+    checksums: dict[str, int] = field(default_factory=dict)
+    former_source: str = ""
 
     def attach(self, frame: pd.DataFrame) -> None:
+        """Make this the log of a frame that has just been read."""
+        checksums = {str(name): _checksum(column) for name, column in frame.items()}
         # pandas deep-copies and compares attrs at every step, and writes them to Parquet as JSON.
-        frame.attrs[_KEY] = json.dumps(asdict(self), ensure_ascii=False)
+        fields = asdict(replace(self, checksums=checksums))
+        frame.attrs[_KEY] = json.dumps(fields, ensure_ascii=False)
+        _remember(self, frame)
+
+
+# merge() and concat() drop a frame's attrs, so the latest unsettled columns are also known by their
+# names and cells.
+_recent: deque[tuple[str, pa.Array, Ambiguity]] = deque(maxlen=100)
+
+
+def _remember(log: ReadingLog, frame: pd.DataFrame) -> None:
+    superseded = [entry for entry in _recent if entry[0] in log.types]
+    for entry in superseded:
+        if entry[0] not in log.unsettled and _is_among(frame[entry[0]], entry[1]):
+            _recent.remove(entry)
+    for name, ambiguity in log.unsettled.items():
+        if not ambiguity.twin:
+            _recent.append((name, _arrow_text(frame[name]).unique(), ambiguity))
 
 
 def reading_log(frame: pd.DataFrame) -> ReadingLog:
@@ -81,9 +124,56 @@ def reading_log(frame: pd.DataFrame) -> ReadingLog:
 @lru_cache(maxsize=8)
 def _parse(text: str) -> ReadingLog:
     fields = json.loads(text)
-    doubts = {name: Doubt(**doubt) for name, doubt in fields.pop("unsettled", {}).items()}
+    unsettled = {name: Ambiguity(**entry) for name, entry in fields.pop("unsettled", {}).items()}
     layout = FileLayout(**fields.pop("layout", {}))
-    return ReadingLog(**fields, unsettled=doubts, layout=layout)
+    return ReadingLog(**fields, unsettled=unsettled, layout=layout)
+
+
+def current_log(frame: pd.DataFrame, column_names: Iterable[str]) -> ReadingLog:
+    """The log, less whatever is no longer true of the frame and of these columns.
+
+    A frame that was filtered, sorted or added to has no `source`, only a `former_source`. A column
+    that was edited or replaced has no entry in `types`, so nobody looks for it in the file.
+    """
+    log = reading_log(frame)
+    if not log.source:
+        return log
+    present = [name for name in log.checksums if name in frame.columns]
+    tried = {*present[:_COLUMNS_TO_RECOGNISE], *(set(column_names) & set(present))}
+    intact: set[str] = set()
+    if len(frame) == log.rows_read and frame.columns.is_unique:
+        intact = {name for name in tried if _checksum(frame[name]) == log.checksums[name]}
+    if not intact or 2 * len(intact) < len(tried):
+        layout = FileLayout(encoding=log.layout.encoding, guessed=log.layout.guessed)
+        return ReadingLog(
+            rows_read=log.rows_read, merged=log.merged, layout=layout, former_source=log.source
+        )
+    edited = tried - intact
+    return replace(log, types={name: log.types[name] for name in log.types.keys() - edited})
+
+
+def _checksum(column: "pd.Series[Any]") -> int:
+    if isinstance(column.dtype, pd.StringDtype):
+        checksum, cells = 0, _arrow_text(column)
+        for chunk in filter(len, cells.chunks):
+            _, offsets, text = chunk.buffers()
+            ends = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
+            checksum = zlib.crc32(memoryview(text or b"")[ends[0] : ends[-1]], checksum)
+        return checksum ^ zlib.crc32(np.packbits(np.asarray(cells.is_null())).data)
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return zlib.crc32(np.ascontiguousarray(column.to_numpy()).view(np.uint8).data)
+    try:
+        hashes = pd.util.hash_pandas_object(column, index=False)
+    except (TypeError, ValueError, NotImplementedError):  # Lists in cells, which no model can use.
+        return 0
+    return zlib.crc32(hashes.to_numpy().data)
+
+
+def _arrow_text(column: "pd.Series[Any]") -> pa.ChunkedArray:
+    cells = pa.array(column, from_pandas=True)
+    return (cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])).cast(
+        pa.large_string()
+    )
 
 
 def shape_of(cell: str) -> str:
@@ -93,30 +183,40 @@ def shape_of(cell: str) -> str:
 
 def require_settled(frame: pd.DataFrame, column_names: Iterable[str]) -> None:
     """Refuse to use a column that could be read in two ways and has not been replaced since."""
-    if _KEY not in frame.attrs:
-        return
     log = reading_log(frame)
-    if not log.unsettled:
+    if not (log.unsettled or _recent):
         return
-    renamed = [doubt for name, doubt in log.unsettled.items() if name not in frame.columns]
+    renamed = [entry for name, entry in log.unsettled.items() if name not in frame.columns]
     messages = []
     for name in column_names:
+        if name not in frame.columns or (name in log.types and name not in log.unsettled):
+            continue
         if name in log.unsettled:
-            doubts = [log.unsettled[name]]
+            suspects = [log.unsettled[name]]
         else:
-            doubts = [] if name in log.types else [doubt for doubt in renamed if not doubt.twin]
-        messages += [doubt.message for doubt in doubts if _remains(doubt, frame, name)]
+            suspects = [entry for entry in renamed if not entry.twin] or [
+                entry
+                for known, cells, entry in _recent
+                if name in (known, f"{known}_x", f"{known}_y") and _is_among(frame[name], cells)
+            ][-1:]
+        messages += [entry.message for entry in suspects if _remains(entry, frame, name)]
     if messages:
         raise DataError("\n".join(dict.fromkeys(messages)))
 
 
-def _remains(doubt: Doubt, frame: pd.DataFrame, name: str) -> bool:
-    if name not in frame.columns:
-        return False
-    if doubt.twin is not None:
-        return doubt.twin in frame.columns
-    column = frame[name]
+def _first_cells(column: Any) -> list[str]:
+    """The start of a column of text. Any other column has none."""
     if not isinstance(column, pd.Series) or not isinstance(column.dtype, pd.StringDtype):
-        return False
-    cells = column.dropna().head(_CELLS_TO_RECOGNISE)
-    return any(shape_of(cell) in doubt.shapes for cell in cells)
+        return []
+    return list(column.dropna().head(_CELLS_TO_RECOGNISE))
+
+
+def _is_among(column: Any, cells: pa.Array) -> bool:
+    first = _first_cells(column)
+    return bool(first and pc.all(pc.is_in(pa.array(first, cells.type), cells)).as_py())
+
+
+def _remains(ambiguity: Ambiguity, frame: pd.DataFrame, name: str) -> bool:
+    if ambiguity.twin is not None:
+        return ambiguity.twin in frame.columns
+    return any(shape_of(cell) in ambiguity.shapes for cell in _first_cells(frame[name]))

@@ -1,22 +1,26 @@
 """Columns with R's types, whatever pandas dtype held them."""
 
 import datetime
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
 from stattree.data.collation import sort_levels
 from stattree.data.labels import MISSING, label_of, number_label
-from stattree.data.limits import MAX_LEVELS
+from stattree.data.limits import LARGEST_EXACT, MAX_LEVELS
 from stattree.errors import DataError
 
 Kind = Literal["numeric", "logical", "date", "datetime", "factor", "ordered", "text"]
 SECONDS_A_DAY = 86_400
+TEXT = pd.StringDtype("pyarrow", np.nan)
+"""The dtype of text in pandas 3, which pandas 2.3 has but does not choose by itself."""
 
 _DESCRIPTIONS = {
     "numeric": "numbers",
@@ -27,6 +31,7 @@ _DESCRIPTIONS = {
     "ordered": "ordered categories",
     "text": "text",
 }
+_ZONE = re.compile(r"(?<=\d)([ T]\d\d:[\d:.]+) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
 _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -34,8 +39,9 @@ _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "emp
 class Vector:
     """Float64 values with NaN for gaps or, for text and factors, int32 codes into `levels`.
 
-    Dates are days and datetimes are seconds since 1970. A constant has one value. The levels of
-    text are in no particular order.
+    Dates are days and datetimes are seconds since 1970, on the column's own clock. A constant has
+    one value. The levels of text are in no particular order. Text that `is_integer` holds whole
+    numbers that are too long for floats, such as 64-bit keys.
     """
 
     kind: Kind
@@ -94,12 +100,7 @@ def from_series(series: "pd.Series[Any]") -> Vector:
         codes = cast(pd.Categorical, series.array).codes
         return labelled(kind, codes, map(label_of, dtype.categories.tolist()))
     if dtype.kind in "fiub":
-        if isinstance(dtype, np.dtype):
-            # `take` copies the whole of a strided column on every call.
-            values = np.ascontiguousarray(series.values, dtype=np.float64)
-        else:
-            values = series.to_numpy(dtype=np.float64, na_value=np.nan)
-        return Vector("logical" if dtype.kind == "b" else "numeric", values, (), dtype.kind in "iu")
+        return _from_numbers(series)
     if dtype.kind == "M":
         return _from_times(pd.DatetimeIndex(series))
     if dtype.kind == "m":
@@ -116,6 +117,53 @@ def from_series(series: "pd.Series[Any]") -> Vector:
         ) from error
 
 
+def _from_numbers(series: "pd.Series[Any]") -> Vector:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        # `take` copies the whole of a strided column on every call.
+        values = np.ascontiguousarray(series.values, dtype=np.float64)
+    else:
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+    stored = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", cast(Any, dtype))))
+    if stored.kind == "f" and stored.itemsize < 8:
+        return Vector("numeric", _as_shown(values, stored))
+    if stored.kind in "iu" and stored.itemsize == 8 and _may_be_wide(values):
+        codes, distinct = series.array.factorize()
+        if _are_wide(whole := [int(value) for value in distinct]):
+            return Vector("text", codes.astype(np.int32), tuple(map(str, whole)), is_integer=True)
+    return Vector("logical" if dtype.kind == "b" else "numeric", values, (), dtype.kind in "iu")
+
+
+def _may_be_wide(values: NDArray[np.float64]) -> bool:
+    extremes = np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)
+    return bool(max(extremes) >= LARGEST_EXACT)
+
+
+def _are_wide(distinct: Sequence[int]) -> bool:
+    """Whether floats could confuse these. One huge value among small ones is only a sentinel."""
+    return sum(abs(value) > LARGEST_EXACT for value in distinct) >= min(2, len(distinct)) > 0 or (
+        len({float(value) for value in distinct}) < len(distinct)
+    )
+
+
+def _as_shown(values: NDArray[np.float64], stored: "np.dtype[Any]") -> NDArray[np.float64]:
+    """Narrow floats as the shortest decimals that they stand for: 0.3, not 0.30000001192."""
+    shown = values.copy()
+    pending = np.flatnonzero(np.isfinite(values) & (values != 0))
+    exact = values[pending]
+    exponents = np.floor(np.log10(np.abs(exact))).astype(np.intp)
+    powers = 10.0 ** np.arange(60)
+    for digits in range(np.finfo(stored).precision, 10):
+        places = digits - 1 - exponents
+        up, down = powers[np.maximum(places, 0)], powers[np.maximum(-places, 0)]
+        rounded = np.rint(exact * up / down) * down / up
+        with np.errstate(over="ignore"):
+            misses = rounded.astype(stored) != exact
+        shown[pending] = np.where(misses, exact, rounded)
+        pending, exact, exponents = pending[misses], exact[misses], exponents[misses]
+    return shown
+
+
 def _from_cells(cells: ExtensionArray) -> Vector:
     """Type text or Python objects by their distinct values."""
     codes, distinct = cells.factorize()
@@ -123,26 +171,55 @@ def _from_cells(cells: ExtensionArray) -> Vector:
         return Vector("text", codes.astype(np.int32), tuple(distinct.tolist()))
     values = np.asarray(distinct, dtype=object)
     content = pd.api.types.infer_dtype(values)
+    if content == "integer" and _are_wide(whole := [int(value) for value in values]):
+        return Vector("text", codes.astype(np.int32), tuple(map(str, whole)), is_integer=True)
     if content in _OBJECT_NUMBERS or content == "boolean":
         kind: Kind = "logical" if content == "boolean" else "numeric"
         typed = Vector(kind, values.astype(np.float64), (), content == "integer")
     elif content == "timedelta":
         typed = from_series(pd.Series(pd.to_timedelta(values)))
+    elif content == "time":
+        typed = from_series(pd.Series(pd.to_timedelta([f"{time:%H:%M:%S.%f}" for time in values])))
     elif all(isinstance(value, datetime.date | np.datetime64) for value in values):
-        typed = _from_times(pd.DatetimeIndex(pd.to_datetime(values, utc=True)).tz_localize(None))
+        clocks = [v.replace(tzinfo=None) if isinstance(v, datetime.datetime) else v for v in values]
+        # Nanoseconds, which pandas 2 would choose, do not reach the 9999-12-31 of an open policy.
+        typed = _from_times(pd.DatetimeIndex(np.array(clocks, dtype="datetime64[us]")))
     else:
         return labelled("text", codes, map(label_of, values))
     return replace(typed, values=np.append(typed.values, np.nan)[codes])
 
 
 def _from_times(times: pd.DatetimeIndex) -> Vector:
-    """pandas has one type for both: times with no zone that are all midnight are dates."""
-    stamps = (times if times.tz is None else times.tz_convert(None)).values
+    """pandas has one type for both: times that are all midnight are dates."""
+    stamps = times.tz_localize(None).values
+    if stamps.dtype == "datetime64[ns]":  # Dividing so long a count would round it.
+        stamps = stamps.astype("datetime64[us]")
     seconds = (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     days = seconds / SECONDS_A_DAY
-    if times.tz is None and not (np.floor(days) < days).any():
-        return Vector("date", days)
-    return Vector("datetime", seconds)
+    return Vector("datetime", seconds) if (np.floor(days) < days).any() else Vector("date", days)
+
+
+def zone_of(column: "pd.Series[Any]") -> str:
+    """The name of a column's time zone, or an offset such as "+09:00". "" if it has none."""
+    zone = getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None)
+    if zone is None or isinstance(zone, str):
+        return zone or ""
+    try:
+        return str(pa.lib.tzinfo_to_string(zone))
+    except (pa.ArrowException, TypeError):  # Such as the computer's own, which has no name.
+        return ""
+
+
+def on_clock(frame: pd.DataFrame, zone: str, names: Iterable[str] | None = None) -> pd.DataFrame:
+    """The frame with its zoned times, or those among `names`, as a clock in `zone` shows them."""
+    wanted = None if names is None else set(names)
+    converted = frame
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
+        is_zoned = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None) is not None
+        if is_zoned and (wanted is None or str(name) in wanted):
+            converted = frame.copy(deep=False) if converted is frame else converted
+            converted.isetitem(position, frame.iloc[:, position].dt.tz_convert(zone).array)
+    return converted
 
 
 def to_series(vector: Vector, index: "pd.Index[Any]") -> "pd.Series[Any]":
@@ -151,7 +228,7 @@ def to_series(vector: Vector, index: "pd.Index[Any]") -> "pd.Series[Any]":
         ordered = vector.kind == "ordered"
         levels = pd.Index(vector.levels, dtype=str)
         factor = pd.Series(pd.Categorical.from_codes(vector.values, levels, ordered), index=index)
-        return factor.astype(levels.dtype) if vector.kind == "text" else factor
+        return factor.astype(TEXT) if vector.kind == "text" else factor
     if vector.kind == "logical":
         return pd.Series(pd.arrays.BooleanArray(vector.values == 1, vector.missing), index=index)
     if vector.is_time:
@@ -160,8 +237,9 @@ def to_series(vector: Vector, index: "pd.Index[Any]") -> "pd.Series[Any]":
 
 
 def _stamps(vector: Vector) -> NDArray[np.datetime64]:
-    microseconds = np.round(as_time(vector, "datetime").values * 1e6)
-    return np.where(np.isfinite(microseconds), microseconds, np.nan).astype("datetime64[us]")
+    with np.errstate(over="ignore"):
+        microseconds = np.round(as_time(vector, "datetime").values * 1e6)
+    return np.where(np.abs(microseconds) < 2.0**62, microseconds, np.nan).astype("datetime64[us]")
 
 
 def with_levels(vector: Vector) -> Vector:
@@ -217,6 +295,8 @@ def as_time(vector: Vector, kind: Kind) -> Vector:
 def parse_times(vector: Vector, layout: str) -> Vector:
     """Read labels as dates. A blank is a gap, and anything else that is no date is an error."""
     labels = pd.Index(vector.levels, dtype=object).str.strip()
+    if layout == "ISO8601":  # The clock is the one that is written, whatever its zone.
+        labels = labels.str.replace(_ZONE, r"\1", regex=True)
     try:
         times = pd.to_datetime(labels, format=layout, errors="coerce", utc=True)
     except ValueError as error:

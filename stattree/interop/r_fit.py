@@ -266,6 +266,7 @@ def _as_duration(predictor: Predictor) -> Predictor:
 def _with_times(predictors: Sequence[Predictor], nodes: Sequence[Node]) -> tuple[Predictor, ...]:
     """R does not record whether a variable held dates or times. The size of its cuts tells."""
     large = {s.variable for node in nodes for s in node.splits if abs(s.cut) > _DAYS_OR_SECONDS}
+    predictors = [replace(p, zone="UTC") if p.reads_times else p for p in predictors]
     return tuple(
         replace(predictor, kind="datetime")
         if predictor.kind == "date" and place in large

@@ -85,7 +85,7 @@ def printed_text(content: bytes, encoding: str | None = None) -> str | None:
     """The text of a file, if it shows a tree as R prints one."""
     if is_r_file(content) or b"root" not in content.replace(b"\0", b""):
         return None
-    text = content.decode(encoding or guess_encoding(content), errors="replace")
+    text = content.decode(encoding or guess_encoding(content, "the printed tree"), errors="replace")
     return text if is_printout(text) else None
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stattree.errors import StattreeError, import_extra
-from stattree.files import write_whole
+from stattree.files import refuse_input, write_whole
 from stattree.messages import in_language, say
 from stattree.progress import progress
 from stattree.report.document import Document
@@ -54,6 +54,7 @@ def check_outputs(*paths: str | os.PathLike[str]) -> list[Path]:
             raise StattreeError(f"Cannot write {target}: there is no folder {target.parent}.")
         if os.path.isdir(target):
             raise StattreeError(f"Cannot write {target}: it is a folder.")
+        refuse_input(target)
         if not os.access(target.parent, os.W_OK):
             raise StattreeError(f"Cannot write {target}: the folder is read-only.")
         if os.path.exists(target) and not os.access(target, os.W_OK):

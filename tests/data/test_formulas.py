@@ -56,7 +56,7 @@ def names(formula, data=DATA, **options):
         ("~ age", "needs a response"),
         ("y ~ 1", "no predictors"),
         ("y ~ y + age", "both the response and a predictor"),
-        ("y ~ Age", "no column 'Age'. Did you mean age"),
+        ("y ~ agee", "no column 'agee'. Did you mean age"),
         ("y ~ . - id", "no column 'id'"),
     ],
 )
@@ -131,7 +131,7 @@ def test_a_formula_typed_with_a_japanese_keyboard():
 
 
 def test_the_dot_leaves_out_columns_with_a_role():
-    assert names("y ~ .", weights="age", exclude=["years"]) == ["region", "保険料（円）"]
+    assert names("y ~ .", weights="age") == ["region", "years", "保険料（円）"]
 
 
 def test_a_row_with_a_missing_offset_is_dropped():
@@ -155,7 +155,7 @@ def test_dropped_rows_are_counted_by_reason():
         (pd.to_timedelta(["36h", None]), "numeric", 1.5),
         ([datetime.date(1970, 1, 3), None], "date", 2),
         (pd.array([datetime.date(1970, 1, 3), None], pd.ArrowDtype(pa.date32())), "date", 2),
-        (pd.to_datetime(["1970-01-01 09:01+09:00", None]), "datetime", 60),
+        (pd.to_datetime(["1970-01-01 09:01+09:00", None]), "datetime", 9 * 3600 + 60),
         (pd.array(["b", None], pd.ArrowDtype(pa.string())), "factor", 0),
         (pd.Categorical(["a", None], ["b", "a"], ordered=True), "ordered", 1),
     ],

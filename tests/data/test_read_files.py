@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 import stattree as st
-from stattree.data.files.read import as_frame
+from stattree.data.files.read import ReadingWarning, as_frame
 from stattree.data.limits import MAX_COLUMNS, MAX_LEVELS
 from stattree.data.reading_log import reading_log, require_settled
 from stattree.errors import DataError
@@ -104,10 +104,21 @@ def test_japanese(encoding):
     assert found.to_dict("list") == book.to_dict("list")
 
 
-@pytest.mark.parametrize(("level", "encoding"), [("Zürich", "cp1252"), ("東京都", "cp932")])
-def test_the_encoding_shows_only_late_in_a_long_file(level, encoding):
-    content = "town,y\n" + "Bern,1\n" * 50_000 + f"{level},0\n"
-    assert read(content.encode(encoding))["town"].iloc[-1] == level
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_encoding_shows_only_late_in_a_long_file(encoding):
+    content = "town,y\n" + "Bern,1\n" * 50_000 + "Zürich,0\n"
+    assert read(content.encode(encoding))["town"].iloc[-1] == "Zürich"
+
+
+def test_a_guessed_encoding_is_named_and_so_is_the_lack_of_a_guess(recwarn):
+    with pytest.warns(ReadingWarning, match="guessed to be cp1252.*--encoding"):
+        read(CSV.encode("cp1252"))
+    russian = ("пол,y\n" + "мужской,0\nженский,1\n" * 20).encode("cp1251")
+    with pytest.raises(DataError, match=r"could not be guessed.*--encoding"):
+        read(russian)
+    assert read(russian, encoding="cp1251")["пол"][1] == "женский"
+    read(CSV)
+    assert not recwarn
 
 
 def test_japanese_levels_under_english_names():

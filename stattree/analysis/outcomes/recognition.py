@@ -11,7 +11,7 @@ import pandas as pd
 from stattree.analysis.outcomes.families import FAMILIES
 from stattree.analysis.outcomes.outcome import Kind, Outcome
 from stattree.analysis.outcomes.reading import numbers_in
-from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.evaluation import compute, match_name
 from stattree.data.formulas.formula import response_parts
 from stattree.data.formulas.syntax import (
     Call,
@@ -59,7 +59,7 @@ def name_roles(
         if values is None:
             continue
         if isinstance(values, str):
-            roles[role] = Column(values)
+            roles[role] = Column(match_name(values, set(map(str, data.columns))))
             continue
         if np.shape(values) != (len(data),):
             raise DataError(

@@ -11,6 +11,7 @@ from stattree.analysis.segments.pipeline import Proposal
 from stattree.analysis.sources.partitions import Grouping, Rule
 from stattree.analysis.sources.source import Counted
 from stattree.analysis.study.study import Study
+from stattree.data.formulas.evaluation import match_name, respell
 from stattree.data.formulas.expressions import parse_rule
 from stattree.data.formulas.syntax import Column, Expression
 from stattree.errors import StattreeError
@@ -66,7 +67,8 @@ def read_rules(rules: Any, data: pd.DataFrame) -> list[Stated]:
     for name, rule in entries:
         if not isinstance(rule, str):
             raise StattreeError(f"A rule must be text, such as 'age < 25', not {rule!r}.")
-        expression = Column(rule) if rule in data.columns else parse_rule(rule)
+        whole = match_name(rule, names := set(map(str, data.columns)))
+        expression = Column(whole) if whole in names else respell(parse_rule(rule), names)
         if name is None and isinstance(expression, Column):
             stated.append(Stated(expression))
         else:

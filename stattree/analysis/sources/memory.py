@@ -21,7 +21,7 @@ from stattree.data.formulas.evaluation import compute, find_column
 from stattree.data.formulas.expressions import select
 from stattree.data.formulas.syntax import Expression
 from stattree.data.labels import UNSEEN
-from stattree.data.reading_log import reading_log, require_settled
+from stattree.data.reading_log import current_log, require_settled
 from stattree.data.vectors import describe_kind, from_series
 from stattree.errors import DataError
 from stattree.tree.model import Tree
@@ -131,5 +131,5 @@ def reconcile(
         digest.update(np.ascontiguousarray(vector.values).data)
     used = len(data) - sum(left_out.values())
     return Reconciliation(
-        len(data), used, left_out, types, {}, reading_log(data), digest.hexdigest()
+        len(data), used, left_out, types, {}, current_log(data, columns), digest.hexdigest()
     )

@@ -82,7 +82,9 @@ def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | N
     """Why a column is taken for an identifier, if it is. `rows` counts grouped rows in full."""
     is_id = bool(_ID_NAME.search(name))
     is_named = is_id or bool(_NUMBER_NAME.search(name))
-    if series.dtype.kind in "bMm" or (series.dtype.kind == "f" and (series.head(99) % 1).any()):
+    if series.dtype.kind in "bMm" or (
+        series.dtype.kind == "f" and (from_series(series.head(99)).values % 1 > 0).any()
+    ):
         return None
     is_number = series.dtype.kind in "iuf"
     if is_number and not is_named:

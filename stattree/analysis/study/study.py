@@ -85,6 +85,8 @@ def _read(
 ) -> Study:
     table, roles = table.with_roles({role: keywords.get(role) for role in (*ROLES, "response")})
     response, frame = roles.pop("response", None), table.frame
+    if isinstance(question, Formula):
+        question = question.respelt(set(map(str, frame.columns)))
     tree = question.for_data(frame) if isinstance(question, Tree) else None
     asked: dict[str, Any] = {
         "roles": roles,

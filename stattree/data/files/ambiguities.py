@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stattree.data.files.cells import Cells, Mask
-from stattree.data.files.numbers import CODE
+from stattree.data.files.numbers import CODE, DASH
 from stattree.data.files.options import option
 
 
@@ -18,9 +18,11 @@ def strays(name: str, cells: Cells, is_stray: Mask, kind: str) -> str:
     if not is_stray.any():
         return ""
     words = [word.strip()[:60] for word in cells.distinct.filter(is_stray)[:3].to_pylist()]
+    is_dash = kind == "numbers" and cells.matching(DASH)[is_stray].all()
+    as_zeros = f"as 0 with {option('numbers', [name])}, " if is_dash else ""
     return (
         f"should hold {kind}, but {cells.first(is_stray)}. Correct the file, treat such cells as "
-        f"gaps with {option('missing', words)}, or {_as_levels(name)}."
+        f"gaps with {option('missing', words)}, {as_zeros}or {_as_levels(name)}."
     )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from stattree.data.files.grid import flags
 from stattree.data.files.numbers import GAP_WORDS, narrowed
+from stattree.data.vectors import TEXT
 
 Mask = NDArray[np.bool_]
 Readings = dict[str, NDArray[np.float64]]
@@ -75,7 +76,7 @@ class Cells:
 
 
 def as_text(cells: pa.Array) -> "pd.Series[Any]":
-    return pd.Series(pd.array(cells, dtype=pd.StringDtype("pyarrow", np.nan)), copy=False)
+    return pd.Series(pd.array(cells, dtype=TEXT), copy=False)
 
 
 def readable(readings: Readings) -> Mask:

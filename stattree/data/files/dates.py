@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from stattree.data.files.numbers import narrowed
 
 ORDERS = ("dmy", "mdy", "ymd")
+DURATION = "duration"
 
 _MONTH_NAMES = (
     "jan janv january januar", "feb february februar févr", "mar march mär märz mrz mars",
@@ -29,6 +30,10 @@ _DAY_THEN_NAME = re.compile(r"(?P<d>\d\d?)[-/. ]*(?P<m>[^\W\d]+)[-/., ]*(?P<y>\d
 _NAME_THEN_DAY = re.compile(r"(?P<m>[^\W\d]+)[-/. ]+(?P<d>\d\d?)[-/., ]+(?P<y>\d\d|\d{4})")
 _TIME = r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|[+-]\d\d(?::?\d\d)?)?"
 _DAY_AND_TIME = r"^(?P<day>.*?\d日?)(?:,?[ t:](?P<time>\d\d?:\d\d.*))?$"
+_DURATION = (
+    r"^(?:(?P<days>-?\d{1,6}) days?,? ?)?"
+    r"(?:(?P<sign>[+-]?)(?P<h>\d{1,7}):(?P<m>[0-5]\d):(?P<s>[0-5]\d(?:\.\d+)?))$"
+)
 # Two-digit years from the first of these are 19xx, and those between could be in either century.
 _LAST_CENTURY, _THIS_CENTURY = 69, 39
 _SECONDS_A_YEAR = 365 * 86_400
@@ -49,6 +54,18 @@ def scan_dates(cells: pa.Array) -> dict[str, NDArray[np.float64]]:
 
     seconds = each(times, _seconds_of_day)
     return {order: each(days, partial(_midnight, order=order)) + seconds for order in ORDERS}
+
+
+def scan_durations(cells: pa.Array) -> dict[str, NDArray[np.float64]]:
+    """Each cell's seconds, from 26:30:00 as Excel writes it or 1 days 02:30:00 as pandas does."""
+    parts = pc.extract_regex(narrowed(cells), _DURATION)
+    days, sign, *clock = parts.flatten()
+    hours, minutes, seconds, days = (
+        np.asarray(pc.if_else(pc.equal(part, ""), "0", part).cast(pa.float64()))
+        for part in (*clock, days)
+    )
+    signs = np.where(np.asarray(pc.fill_null(pc.equal(sign, "-"), False)), -1, 1)
+    return {DURATION: 86_400 * days + signs * (3600 * hours + 60 * minutes + seconds)}
 
 
 def is_surely_day_first(readings: dict[str, NDArray[np.float64]]) -> bool:

@@ -25,13 +25,13 @@ from stattree.data.files.options import ReadingOptions, option
 from stattree.data.files.sources import guess_encoding
 from stattree.errors import DataError
 
-_SEPARATORS = ",;\t|"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]')
+_SEPARATORS = ",;\t| "
+_SAMPLE_BYTES = 16_000
 _BLOCK_BYTES = 1 << 20
 
 
 def read_delimited(content: bytes, source: str, options: ReadingOptions) -> TextGrid:
-    encoding = options.encoding or guess_encoding(content)
+    encoding = options.encoding or guess_encoding(content, source)
     content = _as_utf8(content, source, encoding)
     sep = options.sep or _find_separator(content)
     try:
@@ -48,6 +48,8 @@ def read_delimited(content: bytes, source: str, options: ReadingOptions) -> Text
     if b'"' in content:
         _refuse_swallowed_rows(grid, sep)
     grid.layout = replace(grid.layout, format="text", encoding=encoding, sep=sep)
+    if not (options.encoding or encoding.startswith("utf")):
+        grid.layout.guessed.append("encoding")
     grid.usual_decimal = "." if sep == "," else None
     return grid
 
@@ -78,23 +80,11 @@ def _is_utf8(content: bytes) -> bool:
 
 
 def _find_separator(content: bytes) -> str:
-    lines = content[:100_000].decode(errors="ignore").splitlines(keepends=True)[:40]
-    sample = "".join(lines[:-1] or lines)
-    if hint := _EXCEL_HINT.match(sample):
-        return hint[1]
-    unquoted = re.sub(r'"[^"]*"', "", sample)
-    # A separator is on most lines. Usually only one character is, and there is nothing to detect.
-    rows = [row for row in unquoted.splitlines() if row.strip(" ")]
-    present = [sep for sep in _SEPARATORS if 3 * sum(sep in row for row in rows) > len(rows)]
-    if len(present) > 1:
-        import clevercsv
+    import clevercsv
 
-        dialect = clevercsv.Detector().detect(sample[:8_000], delimiters=present)
-        if dialect and dialect.delimiter:
-            return str(dialect.delimiter)
-    if not present and all(" " in row for row in unquoted.splitlines()):
-        return " "
-    return max(present or [","], key=unquoted.count)
+    sample = content[:_SAMPLE_BYTES].decode(errors="ignore")
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
+    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
 
 def _rows(content: bytes, sep: str) -> Iterator[list[str]]:

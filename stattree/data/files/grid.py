@@ -20,6 +20,8 @@ HEAD_ROWS = 200
 Row = Sequence[str]
 
 _BATCH_CELLS = 500_000
+_FEWEST_RECORDS = 3
+_YEAR = re.compile(r"(19|20)\d\d")
 _FIGURE = re.compile(r"[^\w]*\d[\d\W]*|.?\d[\d.,]*[eE][+-]?\d+|NA|NaN")
 
 
@@ -94,19 +96,64 @@ def start_grid(
     if not used:
         raise DataError(f"{source} holds no table.")
     header = used[0] if options.skip is not None else _find_header(head, used)
+    if options.header is False and options.skip is None:
+        header = _wide_rows(head, used)[0]
     names = list(head[header])
     body = [head[position] for position in used if position > header and head[position][1:]]
+    has_header = not _is_record(names, body) if options.header is None else options.header
     width = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
-    if may_name_rows and width == len(names) + 1 and _starts_with_row_names(body):
+    if not has_header:
+        names = [f"V{index + 1}" for index in range(max(width, len(names)))]  # As R names them.
+    elif may_name_rows and width == len(names) + 1 and _starts_with_row_names(body):
         names.insert(0, "")
     while len(names) > width and not names[-1].strip():
         names.pop()
     empty = header - used.index(header) - (options.skip or 0)
     skipped = +Counter({"above the header": header - empty, "empty": empty})
-    grid = TextGrid(
-        source, names, [], np.arange(0), skipped, layout=FileLayout(header_line=header + 1)
-    )
-    return grid, header + 1
+    layout = FileLayout(header_line=header + has_header, has_header=has_header)
+    if options.header is None and not has_header:
+        layout.guessed.append("header")
+    return TextGrid(source, names, [], np.arange(0), skipped, layout=layout), layout.header_line
+
+
+def _is_record(first: Row, body: Sequence[Row]) -> bool:
+    """Whether the row that should name the columns looks like those below it."""
+    body = [row for row in body if len(row) == len(first) and list(row) != list(first)]
+    if len(body) < _FEWEST_RECORDS:
+        return False
+    figures = figure_columns(body)
+    heads = {index: first[index].strip() for index in sorted(figures) if is_figure(first[index])}
+    if any(re.search(r"[^\W\d]", first[index]) for index in figures - heads.keys()):
+        return False
+    votes = len(heads)
+    if _are_numbered(heads, body):
+        votes = -votes
+    for index in set(filled(first)) - figures:
+        cells = [row[index].strip() for row in body]
+        if 2 * len(set(cells)) <= len(cells):
+            votes += 1 if first[index].strip() in cells else -1
+    return votes > 0
+
+
+def _are_numbered(heads: dict[int, str], body: Sequence[Row]) -> bool:
+    """Whether figures are names: years, ages or dates in a run, or unlike all below them."""
+    shapes = {index: {_digits_shape(row[index]) for row in body} for index in heads}
+    if 2 * sum(_digits_shape(heads[index]) not in shapes[index] for index in heads) > len(heads):
+        return True
+
+    def is_run(cells: list[str]) -> bool:
+        whole = [int(cell) for cell in cells if cell.strip().isdecimal() and len(cell) < 10]
+        steps = {after - before for before, after in pairwise(whole)}
+        return len(whole) == len(cells) > 1 and len(steps) == 1 and min(steps) > 0
+
+    cells = list(heads.values())
+    starts_as_names = len(cells) > 2 or cells[:1] == ["0"] or all(map(_YEAR.fullmatch, cells))
+    runs_below = sum(is_run([row[index] for index in heads]) for row in body)
+    return is_run(cells) and starts_as_names and 10 * runs_below < len(body)
+
+
+def _digits_shape(cell: str) -> str:
+    return "year" if _YEAR.fullmatch(cell.strip()) else re.sub(r"\d+", "9", cell.strip())
 
 
 def _starts_with_row_names(body: Sequence[Row]) -> bool:
@@ -114,6 +161,14 @@ def _starts_with_row_names(body: Sequence[Row]) -> bool:
     firsts = [row[0] for row in body]
     is_distinct = len(set(firsts)) == len(firsts)
     return is_distinct and all(row[-1].strip() for row in body)
+
+
+def _wide_rows(head: Sequence[Row], used: list[int]) -> list[int]:
+    """The rows that are too full to be titles."""
+    width = max(len(filled(head[position])) for position in used[len(used) // 2 :][:20])
+    wide = [position for position in used if 2 * len(filled(head[position])) >= width]
+    is_title = len(filled(head[wide[0]])) == 1 < width and len(head[wide[0]]) < width
+    return wide[1:] if is_title else wide
 
 
 def _find_header(head: Sequence[Row], used: list[int]) -> int:
@@ -127,7 +182,7 @@ def _find_header(head: Sequence[Row], used: list[int]) -> int:
         cells = [is_figure(row[index]) for index in filled(row) if index in figures]
         return 2 * sum(cells) >= len(cells) > 0
 
-    wide = [position for position in used if 2 * len(filled(head[position])) >= width]
+    wide = _wide_rows(head, used)
     above = []
     for position, following in pairwise(wide):
         if not is_data(position):

@@ -17,7 +17,7 @@ _TOTAL = (
     r"summe|gesamt(?:ergebnis)?|insgesamt|[合総小]\s*計|総合計|集計|計|平均"
 )
 _IS_TOTAL = re.compile(rf"(?i)\W*(?:{_TOTAL})\W*")
-_NAMES_A_TOTAL = rf"(?i)^(?:{_TOTAL})(?:[ :(（]|$)|(?: (?:{_TOTAL})|[合小集]計):?$"
+NAMES_A_TOTAL = rf"(?i)^(?:{_TOTAL})(?:[ :(（]|$)|(?: (?:{_TOTAL})|[合小集]計):?$"
 _SAMPLE_ROWS = 20
 _MOST_NOTES = 50
 _COLUMNS_TO_ADD = 30
@@ -27,6 +27,11 @@ _CELLS_TO_GLANCE_AT = 200
 def drop_margins(grid: TextGrid, options: ReadingOptions) -> None:
     """Leave only data rows in the grid, and count the others by reason."""
     if options.drop_lines:
+        if idle := sorted(set(options.drop_lines).difference(grid.lines.tolist())):
+            raise DataError(
+                f"drop_lines (--drop-lines) names line {idle[0]}, which is not among the rows of "
+                f"{grid.source}. For lines above the header, give skip (--skip)."
+            )
         grid.drop(np.flatnonzero(np.isin(grid.lines, list(options.drop_lines))), "on request")
     grid.drop(_rows_equal_to(grid, [""] * len(grid.names)), "empty")
     grid.drop(_rows_equal_to(grid, grid.names), "repeated header")
@@ -109,7 +114,7 @@ def _drop_totals(grid: TextGrid, sample: list[list[str]], options: ReadingOption
                 f"in {grid.place(position)}. Leave it out with {option('totals', 'drop')}, or "
                 f"count it as data with {option('totals', 'keep')}."
             )
-        subtotals = flags(pc.match_substring_regex(grid.columns[index], _NAMES_A_TOTAL))
+        subtotals = flags(pc.match_substring_regex(grid.columns[index], NAMES_A_TOTAL))
         totals = [p for p in np.flatnonzero(subtotals).tolist() if _has_blanks(grid.row(p), sample)]
         grid.drop(sorted({position, *totals}), "totals")
 
@@ -126,7 +131,7 @@ def _total_in(grid: TextGrid, position: int, sample: list[list[str]]) -> tuple[i
     figures = sorted(figure_columns(sample))[:_COLUMNS_TO_ADD]
     sums = [index for index in figures if _is_sum(grid.columns[index], position)]
     for index, cell in enumerate(row):
-        if re.search(_NAMES_A_TOTAL, cell):
+        if re.search(NAMES_A_TOTAL, cell):
             is_alone = _count(grid.columns[index], position) == 1
             if sums or (is_alone and (has_blanks or _IS_TOTAL.fullmatch(cell))):
                 return index, f"says {cell!r}"

@@ -23,6 +23,9 @@ _PARTS = (
 _CURRENCY = re.compile(
     r"(US|AU|A|C|CA|NZ|HK|S|R)?\$|[€£¥\\円₹₩]|USD|EUR|GBP|JPY|CHF|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł"
 )
+DASH = rf"^(?:{_CURRENCY.pattern})? *[-—] *(?:{_CURRENCY.pattern})?$"
+"""What the accounting format shows for zero."""
+
 _FEWEST_MEASUREMENTS = 11
 _MOST_AFFIXES = 1_000
 

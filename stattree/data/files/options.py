@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from stattree.errors import DataError
@@ -11,8 +11,27 @@ from stattree.errors import DataError
 _CHOICES: dict[str, tuple[object, ...]] = {
     "decimal": (".", ","),
     "dayfirst": (True, False),
+    "header": (True, False),
     "totals": ("drop", "keep"),
     "repeated": ("first", "last", "all"),
+}
+# The options that only some formats can obey. Every format obeys the rest.
+_LAYOUT = ("header", "skip", "drop_lines", "totals")
+_SPECIFIC = {
+    "text": ("encoding", "sep", *_LAYOUT),
+    "excel": ("sheet", *_LAYOUT),
+    "r": ("sheet", "encoding"),
+    **dict.fromkeys(("sas", "spss", "stata"), ("encoding",)),
+}
+_FORMAT_NAMES = {
+    "": "a table in memory",
+    "text": "a text file",
+    "excel": "a workbook",
+    "parquet": "a Parquet file",
+    "r": "an R file",
+    "sas": "a SAS file",
+    "spss": "an SPSS file",
+    "stata": "a Stata file",
 }
 _LISTS = ("factors", "numbers", "missing", "columns", "drop_lines", "exact_levels")
 
@@ -30,11 +49,21 @@ class ReadingOptions:
     numbers: Collection[str] | None = None
     missing: Collection[str] | None = None
     columns: Collection[str] | None = None
+    header: bool | None = None
     skip: int | None = None
     drop_lines: Collection[int] | None = None
     totals: Literal["drop", "keep"] | None = None
     repeated: Literal["first", "last", "all"] | None = None
     exact_levels: bool | Collection[str] = False
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> "ReadingOptions":
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in keywords if name not in known]:
+            raise DataError(
+                f"{unknown[0]!r} is not an option for reading. They are {', '.join(known)}."
+            )
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for name in _LISTS:
@@ -43,8 +72,12 @@ class ReadingOptions:
                 values = [value] if isinstance(value, str | int | float) else value
                 setattr(self, name, [v if name == "drop_lines" else str(v) for v in values])
         for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
+            value = getattr(self, name)
+            # pandas' header=0 means the first line, and must not pass for False.
+            if value is not None and (value not in choices or type(value) is int):
                 raise DataError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+        if both := set(self.factors or ()) & set(self.numbers or ()):
+            raise DataError(f"{min(both)!r} is listed in both factors and numbers.")
         self.sep = "\t" if self.sep in ("tab", "\\t") else self.sep
         if self.sep is not None and (len(self.sep.encode()) != 1 or self.sep in '"\r\n'):
             raise DataError(f'sep must be one character, such as ";", or "tab", not {self.sep!r}.')
@@ -57,6 +90,15 @@ class ReadingOptions:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise DataError(f"{self.encoding!r} is no encoding. Try utf-8 or cp932.") from None
+
+    def refuse_idle(self, format: str, source: str) -> None:
+        """Refuse an option that this format would ignore."""
+        for name in ("sheet", "encoding", "sep", *_LAYOUT):
+            if getattr(self, name) is not None and name not in _SPECIFIC.get(format, ()):
+                raise DataError(
+                    f"{option(name, getattr(self, name))} has no effect, because {source} is "
+                    f"{_FORMAT_NAMES[format]}. Leave it out."
+                )
 
     @property
     def is_exact(self) -> bool:

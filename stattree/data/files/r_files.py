@@ -4,15 +4,12 @@ import codecs
 import re
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from stattree.data.files.r_stream import NULL, RObject, RStream
+from stattree.data.files.r_tables import to_table
 from stattree.data.files.sources import FileSource, guess_encoding, load, name_of
 from stattree.data.formulas.syntax import Call, Column, Expression, Number, Text
-from stattree.data.labels import MISSING
-from stattree.data.limits import MAX_COLUMNS
-from stattree.data.vectors import SECONDS_A_DAY, Vector, labelled, to_series
 from stattree.errors import DataError
 
 __all__ = [
@@ -20,6 +17,7 @@ __all__ = [
     "RObject",
     "is_r_file",
     "parse_r_file",
+    "parse_with_guess",
     "read_r_file",
     "to_expression",
     "to_frame",
@@ -41,24 +39,34 @@ def read_r_file(source: FileSource, *, encoding: str | None = None) -> dict[str,
 
 def parse_r_file(content: bytes, name: str, encoding: str | None) -> dict[str, RObject]:
     """`read_r_file` for unpacked bytes."""
+    return parse_with_guess(content, name, encoding)[0]
+
+
+def parse_with_guess(
+    content: bytes, name: str, encoding: str | None
+) -> tuple[dict[str, RObject], str]:
+    """The objects, and the encoding of their text if it is not Unicode and had to be guessed."""
     start = _START.match(content)
     if start is None:
         raise DataError(f"{name} is not a file that R's saveRDS() or save() wrote.")
     try:
         stream = RStream(content, start.start(2))
         found = stream.read()
-        if stream.unmarked and (native := encoding or _native_encoding(stream)) != "utf-8":
+        native = encoding or stream.native_encoding
+        # R before 3.6, and R in the C locale, do not say how their text is encoded.
+        is_guessed = bool(stream.unmarked) and native in ("", "ANSI_X3.4-1968", "US-ASCII")
+        if is_guessed:
+            native = guess_encoding(b"\n".join(stream.unmarked), name)
+        if stream.unmarked and (native := codecs.lookup(native).name) != "utf-8":
             found = RStream(content, start.start(2), native).read()
-        return dict(zip(found.names, found.value, strict=True)) if start[1] else {"": found}
+        if start[1] and found.type not in ("list", "null"):
+            raise ValueError("it is no workspace")
+        objects = dict(zip(found.names, found.value, strict=True)) if start[1] else {"": found}
+    except DataError:
+        raise
     except RStream.MALFORMED as error:
         raise DataError(f"{name} is damaged or cut short, so R's objects are lost.") from error
-
-
-def _native_encoding(stream: RStream) -> str:
-    """R before 3.6, and R in the C locale, do not say how their text is encoded."""
-    if stream.native_encoding in ("", "ANSI_X3.4-1968", "US-ASCII"):
-        return guess_encoding(b"\n".join(stream.unmarked))
-    return codecs.lookup(stream.native_encoding).name
+    return objects, native if is_guessed and native != "utf-8" else ""
 
 
 def to_expression(code: RObject) -> Expression:
@@ -93,50 +101,5 @@ def _constant(value: Any, r_type: str) -> Expression:
 
 
 def to_frame(table: RObject) -> pd.DataFrame:
-    """A data frame with its factor order and dates, and without its row names.
-
-    A matrix column becomes `name.1`, `name.2` and so on. List columns are left out.
-    """
-    columns: list[pd.Series[Any]] = []
-    try:
-        for name, column in zip(table.names, table.value, strict=True):
-            if column.type not in ("logical", "integer", "double", "character"):
-                continue
-            shape = column.attribute("dim").value
-            width = int(shape[1]) if len(shape) == 2 else 1
-            if len(columns) + width > MAX_COLUMNS:
-                raise ValueError(f"it has more than {MAX_COLUMNS:,} columns")
-            series, height = _to_series(column), len(column.value) // max(width, 1)
-            columns += [
-                series.iloc[part * height : (part + 1) * height]
-                .reset_index(drop=True)
-                .rename(name if width == 1 else f"{name}.{part + 1}")
-                for part in range(width)
-            ]
-        if len({len(column) for column in columns}) != 1:
-            raise ValueError("it has no columns of one length")
-    except RStream.MALFORMED as error:
-        raise DataError(f"The R data frame cannot be read: {error}.") from error
-    return pd.concat(columns, axis=1)
-
-
-def _to_series(column: RObject) -> "pd.Series[Any]":
-    values, classes = column.value, column.classes
-    if column.type == "character":
-        return pd.Series(values, dtype=str)
-    index, is_gap = pd.RangeIndex(len(values)), np.isnan(values)
-    if "factor" in classes:
-        codes = np.where(is_gap, MISSING, values - 1).astype(np.int32)
-        levels = column.attribute("levels").strings
-        factor = labelled("ordered" if "ordered" in classes else "factor", codes, levels)
-        return to_series(factor, index)
-    if "Date" in classes or "POSIXct" in classes:
-        seconds = values * SECONDS_A_DAY if "Date" in classes else values
-        return to_series(Vector("datetime", seconds), index)
-    if "integer64" in classes:
-        whole = values.view(np.int64)
-        return pd.Series(np.where(whole == np.iinfo(np.int64).min, np.nan, whole))
-    if column.type == "logical":
-        return pd.Series(values == 1) if not is_gap.any() else pd.Series(values, dtype="boolean")
-    is_whole = column.type == "integer"
-    return pd.Series(values, dtype=("Int64" if is_gap.any() else "int64") if is_whole else None)
+    """A data frame as R's models see it: labelled columns keep their codes."""
+    return to_table(table).frame

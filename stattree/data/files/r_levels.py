@@ -10,15 +10,22 @@ from stattree.data.files.read import as_frame
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import columns_of
 from stattree.data.reading_log import reading_log
+from stattree.data.vectors import on_clock
 from stattree.errors import DataError
 
 
 def restore_levels(frame: pd.DataFrame, data: Any, factors: Iterable[Predictor]) -> pd.DataFrame:
-    """`frame`, which came from `data`, with the levels that an R model's factors have."""
+    """`frame`, which came from `data`, with the levels that an R model's factors have.
+
+    R cuts a time at an instant, so zoned times are put on the clock of UTC.
+    """
     log = reading_log(frame)
     restored: dict[str, Any] = {}
     lost: dict[str, str] = {}
     for factor in factors:
+        for name in log.labels.keys() & set(columns_of(factor.expression)):
+            if not set(factor.levels) & set(log.labels[name].values()):
+                lost[name] = "holds codes, which were read as their labels"
         name, *others = columns_of(factor.expression) if factor.levels else ("", "")
         if others or name not in frame.columns:
             continue
@@ -37,14 +44,14 @@ def restore_levels(frame: pd.DataFrame, data: Any, factors: Iterable[Predictor])
                 lost[name] = "has a level for empty cells, which were read as gaps just as NA was"
     if lost and isinstance(data, str | os.PathLike) and os.path.isfile(data):
         # Read afresh, so that the table's log no longer tells of what was lost.
-        return as_frame(data, exact_levels=True)
+        return on_clock(as_frame(data, exact_levels=True), "UTC")
     if lost:
         name, reason = lost.popitem()
         raise DataError(
             f"In R's model {name!r} {reason}. "
             "Read the file with exact_levels=True (--exact-levels)."
         )
-    return frame.assign(**restored) if restored else frame
+    return on_clock(frame.assign(**restored) if restored else frame, "UTC")
 
 
 def _may_hide(column: "pd.Series[Any]") -> bool:

@@ -33,11 +33,13 @@ class RObject:
     | null, skipped | an empty list; functions, environments, S4, raw and complex are skipped |
 
     An environment keeps its variables, in the attribute `variables`.
+    A vector of doubles also has its exact `bits`, unless it was saved as text.
     """
 
     type: RType
     value: Any = field(default_factory=list)
     attributes: dict[str, "RObject"] = field(default_factory=dict)
+    bits: NDArray[np.int64] | None = None
 
     def attribute(self, name: str) -> "RObject":
         """An attribute, or NULL."""
@@ -81,7 +83,8 @@ _CELLS = (_PAIRLIST, _CLOSURE, _PROMISE, _CALL, _DOTS)
 _CODE_CELLS = (_PAIRLIST, _CALL, _CODE_LIST_WITH_ATTRIBUTES, _CODE_CALL_WITH_ATTRIBUTES)
 _HAS_ATTRIBUTES, _HAS_TAG, _IS_LATIN1, _IS_UTF8 = 1 << 9, 1 << 10, 1 << 14, 1 << 15
 _NA_INTEGER = -(2**31)
-_LONGEST_SEQUENCE = 200_000_000
+# A sequence such as 1:n takes a few bytes however long it is, so the file's size must bound them.
+_FREE_CELLS, _CELLS_A_BYTE = 10_000_000, 4
 
 
 class RStream:
@@ -91,7 +94,7 @@ class RStream:
     with `encoding`.
     """
 
-    MALFORMED = (ValueError, LookupError, TypeError, OverflowError, struct.error, RecursionError)
+    MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError, struct.error, RecursionError)
 
     def __init__(self, content: bytes, start: int, encoding: str = "utf-8") -> None:
         self._content, self._at = content, start + 2
@@ -100,6 +103,7 @@ class RStream:
         self._integer_format = struct.Struct(f"{self._order}i")
         self._references: list[RObject] = []
         self._encoding = encoding
+        self._cells_left = _FREE_CELLS + _CELLS_A_BYTE * len(content)
         self.unmarked: list[bytes] = []
         if self._is_ascii:
             self._lines = iter(content[start:].splitlines()[1:])
@@ -169,12 +173,12 @@ class RStream:
         if kind == _REFERENCE:
             return self._references[(flags >> 8 or self._integer()) - 1]
         if kind == _SYMBOL:
-            self._references.append(RObject("symbol", self._text(self._integer())))
+            self._references.append(RObject("symbol", self._text(self._integer()) or ""))
             return self._references[-1]
         if kind in _CELLS:
             return self._chain(flags)
         if kind == _COMPACT:
-            return _expand(self.read(), self.read(), _as_dict(self.read()))
+            return self._expand(self.read(), self.read(), _as_dict(self.read()))
         if kind == _ENVIRONMENT:
             return self._environment()
         if kind in _NAMED_ENVIRONMENTS:
@@ -205,7 +209,12 @@ class RStream:
             values = self._numbers("i4", self._length())
             return RObject("logical" if kind == _LOGICAL else "integer", values)
         if kind == _DOUBLE:
-            return RObject("double", self._numbers("f8", self._length()))
+            count, start = self._length(), self._at
+            values = self._numbers("f8", count)
+            if self._is_ascii:
+                return RObject("double", values)
+            bits = np.frombuffer(self._content, f"{self._order}i8", count, start)
+            return RObject("double", values, bits=bits)
         if kind == _CHARACTER:
             texts = [self._text(self._integer()) for _ in range(self._length())]
             return RObject("character", texts)
@@ -249,6 +258,29 @@ class RStream:
         attributes["names"] = RObject("character", names)
         return RObject("call" if kind == _CALL else "list", values, attributes)
 
+    def _expand(self, kind: RObject, state: RObject, attributes: dict[str, RObject]) -> RObject:
+        """The ordinary vector for one of R's compact forms (ALTREP)."""
+        name, package = (part.value for part in _parts(kind)[:2] if part.type == "symbol")
+        if name in ("compact_intseq", "compact_realseq"):
+            length, start, step = map(float, _numbers_of(state))
+            if not 0 <= length <= self._cells_left:
+                return _SKIPPED
+            self._cells_left -= int(length)
+            values = start + step * np.arange(int(length), dtype=np.float64)
+            return RObject("integer" if name == "compact_intseq" else "double", values, attributes)
+        if name == "deferred_string":
+            numbers = _parts(state)[0]
+            spell = "{:.0f}".format if numbers.type == "integer" else number_label
+            texts = [None if v != v else spell(v) for v in _numbers_of(numbers).tolist()]
+            return RObject("character", texts, attributes)
+        if name.startswith("wrap_"):
+            return replace(_parts(state)[0], attributes=attributes)
+        if (
+            package == "arrow"
+        ):  # Its state is the vector itself. Another package's could be anything.
+            return replace(state, attributes=state.attributes | attributes)
+        return _SKIPPED
+
     def _skip_byte_code(self) -> None:
         self.read()
         for _ in range(self._length()):
@@ -280,23 +312,18 @@ def _ascii_number(line: str, code: str) -> float:
 
 
 def _as_dict(pairs: RObject) -> dict[str, RObject]:
-    return dict(zip(pairs.names, pairs.value, strict=True))
+    return {} if pairs is NULL else dict(zip(pairs.names, _parts(pairs), strict=True))
 
 
-def _expand(kind: RObject, state: RObject, attributes: dict[str, RObject]) -> RObject:
-    """The ordinary vector for one of R's compact forms."""
-    name = kind.value[0].value
-    if name in ("compact_intseq", "compact_realseq"):
-        length, start, step = state.value
-        if length > _LONGEST_SEQUENCE:
-            return _SKIPPED
-        values = start + step * np.arange(int(length), dtype=np.float64)
-        return RObject("integer" if name == "compact_intseq" else "double", values, attributes)
-    if name == "deferred_string":
-        numbers = state.value[0]
-        spell = "{:.0f}".format if numbers.type == "integer" else number_label
-        texts = [None if value != value else spell(value) for value in numbers.value.tolist()]
-        return RObject("character", texts, attributes)
-    if str(name).startswith("wrap_"):
-        return RObject(state.value[0].type, state.value[0].value, attributes)
-    return _SKIPPED
+def _parts(container: RObject) -> list[RObject]:
+    if container.type not in ("list", "call"):
+        raise ValueError(f"it has {container.type} where a list belongs")
+    parts: list[RObject] = container.value
+    return parts
+
+
+def _numbers_of(vector: RObject) -> NDArray[np.float64]:
+    if vector.type not in ("integer", "double"):
+        raise ValueError(f"it has {vector.type} where numbers belong")
+    numbers: NDArray[np.float64] = vector.value
+    return numbers

@@ -5,19 +5,20 @@ import gzip
 import io
 import lzma
 import os
-import re
 import sys
 import zipfile
 import zlib
 from pathlib import Path
 from typing import IO, Any
 
+from stattree.data.files.options import option
 from stattree.errors import DataError
+from stattree.files import protect_input
 
 FileSource = str | os.PathLike[str] | IO[Any]
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")
-_BLOCK_BYTES = 10_000
+# With more candidates, a table's few words are more often taken for the wrong one.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp932", "cp1252"]
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -38,6 +39,8 @@ def load(source: FileSource) -> bytes:
             content = Path(source).expanduser().read_bytes()
         else:
             content = source.read()
+        if isinstance(source, str | os.PathLike) or hasattr(source, "name"):
+            protect_input(name)
     except OSError as error:
         raise DataError(f"Cannot read {name}: {error.strerror or error}.") from error
     try:
@@ -67,6 +70,9 @@ def _unpack(content: bytes, name: str) -> bytes:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
         if {"[Content_Types].xml", "mimetype"} & set(members):  # A workbook is a zip file too.
+            # The workbook reader stops at the last cell, before it would come to the checksum.
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
             return content
         if len(members) != 1:
             raise DataError(
@@ -75,23 +81,14 @@ def _unpack(content: bytes, name: str) -> bytes:
         return archive.read(members[0])
 
 
-def guess_encoding(content: bytes) -> str:
+def guess_encoding(content: bytes, name: str) -> str:
     """Which of the encodings that spreadsheets write this text is in."""
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in content[:2]
-    if content.isascii() and not is_wide:
-        return "utf-8"
-    import chardet
+    from charset_normalizer import from_bytes
 
-    sample = content[:_BLOCK_BYTES] if is_wide else _telling_cells(content)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    return found["encoding"] or "utf-8"
-
-
-def _telling_cells(content: bytes) -> bytes:
-    """Some distinct cells that are not ASCII. Amid figures and English they would be outvoted."""
-    blocks = range(0, len(content), _BLOCK_BYTES)
-    first = next(at for at in blocks if not content[at : at + _BLOCK_BYTES].isascii())
-    start, end = content.rfind(b"\n", 0, first) + 1, first + 5 * _BLOCK_BYTES
-    cells = re.split(rb'[,;\t\r\n"]', content[start:end])
-    cells = cells if end >= len(content) else cells[:-1] or cells
-    return b" ".join([cell for cell in dict.fromkeys(cells) if not cell.isascii()][:200]) + b" "
+    found = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if found is None:
+        raise DataError(
+            f"The encoding of {name} could not be guessed. If it is text, name its encoding, as in "
+            f"{option('encoding', 'cp932')}; Western Windows uses cp1252."
+        )
+    return "utf-8" if found.encoding == "ascii" else found.encoding.replace("_", "-")

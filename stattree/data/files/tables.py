@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -12,14 +12,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stattree.data.files.columns import ColumnReader, Typed
+from stattree.data.files.columns import ColumnReader, TypedColumn
+from stattree.data.files.dates import DURATION
 from stattree.data.files.grid import TextGrid
 from stattree.data.files.non_data_rows import drop_margins
 from stattree.data.files.options import ReadingOptions, option
-from stattree.data.formulas.evaluation import unknown_column
+from stattree.data.files.stored import Codebook, StoredTable, code_label
+from stattree.data.formulas.evaluation import match_name, unknown_column
+from stattree.data.labels import label_of
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import Doubt, FileLayout, ReadingLog
-from stattree.data.vectors import as_factor, describe_kind, from_series, to_series
+from stattree.data.reading_log import Ambiguity, ReadingLog
+from stattree.data.vectors import TEXT, as_factor, describe_kind, from_series, labelled, to_series
 from stattree.errors import DataError
 
 _LONG_TABLE = 50_000
@@ -43,7 +46,7 @@ def from_grid(grid: TextGrid, options: ReadingOptions) -> pd.DataFrame:
         else:
             log.types[headers.pop(first) or f"column_{first + 1}"] = "row names, left out"
     headers = {index: name or f"column_{index + 1}" for index, name in headers.items()}
-    names = _settle_names(
+    names, options = _settle_names(
         headers, lambda a, b: grid.columns[a].equals(grid.columns[b]), options, log
     )
 
@@ -64,50 +67,72 @@ def from_grid(grid: TextGrid, options: ReadingOptions) -> pd.DataFrame:
     return _assemble(columns, options, log)
 
 
-def from_typed(
-    frame: pd.DataFrame, source: str, layout: FileLayout, options: ReadingOptions
-) -> pd.DataFrame:
+def from_stored(table: StoredTable, options: ReadingOptions) -> pd.DataFrame:
     """Types and factor order stay. Text is studied as in a CSV file."""
+    frame = table.frame
     if frame.shape[1] > MAX_COLUMNS:
-        raise DataError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit.")
-    frame = frame.reset_index(drop=not all(frame.index.names))
-    log = ReadingLog(source, len(frame), layout=layout)
+        raise DataError(f"{table.source} has more than {MAX_COLUMNS:,} columns, the limit.")
+    # An index that has a name is data, unless a column has the same name.
+    kept = [name for name in frame.index.names if name and name not in frame.columns]
+    frame = (frame.reset_index(kept) if kept else frame).reset_index(drop=True)
+    log = ReadingLog(table.source, len(frame), layout=table.layout, zones=table.zones)
     headers = dict(enumerate(map(str, frame.columns)))
-    names = _settle_names(
+    if not options.columns:
+        log.unreadable.extend(table.unreadable)
+    names, options = _settle_names(
         headers, lambda a, b: frame.iloc[:, a].equals(frame.iloc[:, b]), options, log
     )
-    readers = {
-        name: ColumnReader(
-            name,
-            _cells(frame.iloc[:, index]),
-            options,
-            lambda row: f"row {row + 1}",
-            is_declared_text=True,
-        )
-        for index, name in names.items()
-        if isinstance(frame.dtypes.iloc[index], pd.StringDtype) and len(frame)
-    }
+    columns, readers = {}, {}
+    for index, name in names.items():
+        column = frame.iloc[:, index]
+        if codebook := table.codebooks.get(headers[index]):
+            columns[name] = _decoded(name, column, codebook, options)
+        elif (cells := _text_cells(column, name in (options.numbers or ()))) is not None:
+            readers[name] = ColumnReader(
+                name, cells, options, lambda row: f"row {row + 1}", is_declared_text=True
+            )
+        else:
+            columns[name] = _without_gaps(column, options)
     proven = {reader.proves for reader in readers.values() if reader.proves}
-    columns = {
-        name: readers[name].finish(proven, ".")
-        if name in readers
-        else _without_gaps(frame.iloc[:, index], options)
-        for index, name in names.items()
-    }
-    return _assemble(columns, options, log)
+    columns |= {name: reader.finish(proven, ".") for name, reader in readers.items()}
+    return _assemble({name: columns[name] for name in names.values()}, options, log)
 
 
-def _cells(column: "pd.Series[Any]") -> pa.ChunkedArray:
-    return pa.table({"cells": column}).column(0)
+def _text_cells(column: "pd.Series[Any]", must_be_numbers: bool) -> pa.ChunkedArray | None:
+    """A column of text, whichever dtype this version of pandas holds it in."""
+    if must_be_numbers and isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.rename_categories(label_of).astype(object)
+    if column.dtype.kind not in "OU" or isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    if not len(column) or pd.api.types.infer_dtype(column, skipna=True) != "string":
+        return None
+    return pa.table({"cells": column.astype(TEXT)}).column(0)
 
 
-def _without_gaps(column: "pd.Series[Any]", options: ReadingOptions) -> Typed:
+def _decoded(
+    name: str, column: "pd.Series[Any]", codebook: Codebook, options: ReadingOptions
+) -> TypedColumn:
+    """A labelled column, with its user-missing codes as gaps and its labels as levels."""
+    is_gap = codebook.is_gap(column)
+    typed = _without_gaps(column.mask(is_gap), options)
+    typed.gaps |= Counter(map(code_label, column[is_gap].tolist()))
+    codes = sorted(typed.values.dropna().unique().tolist())
+    keeps_codes = options.is_exact or name in (options.numbers or ())
+    if name in (options.factors or ()) or (codebook.covers(codes) and not keeps_codes):
+        labels = [codebook.labels.get(code, code_label(code)) for code in codes]
+        factor = labelled("factor", pd.Index(codes).get_indexer(pd.Index(typed.values)), labels)
+        typed.values = to_series(factor, column.index)
+        typed.labels = dict(zip(map(code_label, codes), labels, strict=True))
+    return typed
+
+
+def _without_gaps(column: "pd.Series[Any]", options: ReadingOptions) -> TypedColumn:
     """Apply `missing` to a typed column, in which a code such as -999 may stand for a gap."""
     if not options.missing:
-        return Typed(column)
+        return TypedColumn(column)
     labels = column.astype(str).str.removesuffix(".0")
-    is_gap = labels.isin(list(options.missing))
-    return Typed(column.mask(is_gap), gaps=dict(Counter(labels[is_gap])))
+    is_gap = labels.isin(list(options.missing)) & column.notna()
+    return TypedColumn(column.mask(is_gap), gaps=dict(Counter(labels[is_gap])))
 
 
 def _holds_row_names(name: str, cells: pa.ChunkedArray) -> bool:
@@ -125,8 +150,11 @@ def _settle_names(
     are_equal: Callable[[int, int], bool],
     options: ReadingOptions,
     log: ReadingLog,
-) -> dict[int, str]:
-    """A different name for each wanted column, by position. Repeats are numbered as in R."""
+) -> tuple[dict[int, str], ReadingOptions]:
+    """A different name for each wanted column, by position, and the options in those names.
+
+    Repeats are numbered as in R.
+    """
     positions: dict[str, list[int]] = {}
     for index, name in headers.items():
         positions.setdefault(name, []).append(index)
@@ -151,25 +179,31 @@ def _settle_names(
                     f"{option('repeated', 'all')}."
                 )
                 log.unsettled.update(
-                    {name: Doubt(message, twin=twin), twin: Doubt(message, twin=name)}
+                    {name: Ambiguity(message, twin=twin), twin: Ambiguity(message, twin=name)}
                 )
-    _require(options.columns or (), names.values())
-    if not options.is_exact:
-        _require([*(options.factors or ()), *(options.numbers or ())], names.values())
+    options = _respelt(options, list(names.values()), log)
     wanted = set(options.columns or names.values())
     names = {index: names[index] for index in sorted(names) if names[index] in wanted}
     log.layout.positions = {name: index for index, name in names.items()}
-    return names
+    return names, options
 
 
-def _require(wanted: Iterable[str], names: Iterable[str]) -> None:
-    present = list(names)
-    for name in wanted:
-        if name not in present:
-            raise DataError(str(unknown_column(name, present)))
+def _respelt(options: ReadingOptions, names: list[str], log: ReadingLog) -> ReadingOptions:
+    changes: dict[str, Any] = {}
+    for keyword in ("columns", "factors", "numbers"):
+        if (given := getattr(options, keyword)) is None:
+            continue
+        changes[keyword] = [match_name(name, names) for name in given]
+        # The cross-check asks for its model's factors, which the file may lack.
+        if keyword == "columns" or not options.is_exact:
+            for name in set(changes[keyword]).difference(names):
+                raise DataError(str(unknown_column(name, names, log)))
+    return replace(options, **changes)
 
 
-def _assemble(columns: dict[str, Typed], options: ReadingOptions, log: ReadingLog) -> pd.DataFrame:
+def _assemble(
+    columns: dict[str, TypedColumn], options: ReadingOptions, log: ReadingLog
+) -> pd.DataFrame:
     for name, column in columns.items():
         if name in (options.factors or ()):
             codes = from_series(column.values)
@@ -178,25 +212,31 @@ def _assemble(columns: dict[str, Typed], options: ReadingOptions, log: ReadingLo
             factor = as_factor(replace(codes, is_integer=is_whole), name)
             column.values = to_series(factor, column.values.index)
         log.types[name] = _describe(column)
-        if column.form:
-            log.layout.forms[name] = column.form
+        if form := DURATION if column.values.dtype.kind == "m" else column.form:
+            log.layout.forms[name] = form
         if column.merged:
             log.merged[name] = column.merged
         if column.gaps:
             log.gaps[name] = column.gaps
-        if column.doubt:
-            log.unsettled.setdefault(name, column.doubt)
+        if column.labels:
+            log.labels[name] = column.labels
+        if column.zeros:
+            log.zeros[name] = column.zeros
+        if column.ambiguity:
+            log.unsettled.setdefault(name, column.ambiguity)
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
     log.attach(frame)
     return frame
 
 
-def _describe(column: Typed) -> str:
+def _describe(column: TypedColumn) -> str:
     dtype = column.values.dtype
-    if column.doubt:
+    if column.ambiguity:
         return "unsettled"
+    if dtype.kind == "m":
+        return "durations"
     if column.unit:
         return "numbers (1% is 0.01)" if column.unit == "%" else f"numbers ({column.unit})"
-    if dtype.kind == "O" and not isinstance(dtype, pd.CategoricalDtype):
+    if dtype.kind in "OVSc" and not isinstance(dtype, pd.CategoricalDtype):
         return "text" if isinstance(dtype, pd.StringDtype) else "values as stored"
     return describe_kind(from_series(column.values[:_CELLS_TO_DESCRIBE]).kind)

@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,8 @@ from stattree.data.formulas.syntax import (
     walk,
 )
 from stattree.data.limits import MAX_LEVELS, MAX_NESTING
+from stattree.data.reading_log import ReadingLog, reading_log
+from stattree.data.reading_notes import reading_warnings, sheet_note
 from stattree.data.vectors import Vector, constant, from_series
 from stattree.errors import DataError, FormulaError
 
@@ -75,20 +77,39 @@ def find_column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
     if isinstance(columns.dtype, pd.StringDtype) and columns.is_unique and name in columns:
         return frame[name]
     names = [str(column) for column in columns.tolist()]
-    if name not in names:
-        raise unknown_column(name, names)
+    if (name := match_name(name, names)) not in names:
+        raise unknown_column(name, names, reading_log(frame))
     if (count := names.count(name)) > 1:
         raise DataError(f"The data has {count} columns named {name!r}. Rename or drop the others.")
     return frame.iloc[:, names.index(name)]
 
 
-def unknown_column(name: str, names: list[str]) -> FormulaError:
-    """The error for a column that is not there, with the nearest real names."""
+def match_name(name: str, names: Collection[str]) -> str:
+    """A column's own name, for one typed in another letter case where only one column fits."""
+    if name in names:
+        return name
+    alike = {other for other in names if other.casefold() == name.casefold()}
+    return alike.pop() if len(alike) == 1 else name
+
+
+def respell(expression: Expression, names: Collection[str]) -> Expression:
+    """An expression with each column spelt as it is among `names`."""
+    if isinstance(expression, Column):
+        return Column(match_name(expression.name, names))
+    if isinstance(expression, Call):
+        arguments = tuple(respell(argument, names) for argument in expression.arguments)
+        return replace(expression, arguments=arguments)
+    return expression
+
+
+def unknown_column(name: str, names: list[str], log: ReadingLog | None = None) -> FormulaError:
+    """The error for a column that is not there, with the nearest real names and likely causes."""
     advice = _suggestion(name, names)
     if not advice and names:
         shown = ", ".join(r_source(Column(column)) for column in names[:12])
         advice = f" Its columns are {shown}{', ...' if len(names) > 12 else '.'}"
-    return FormulaError(f"The data has no column {name!r}.{advice}")
+    causes = reading_warnings(log) + sheet_note(log) if log else []
+    return FormulaError(" ".join([f"The data has no column {name!r}.{advice}", *causes]))
 
 
 def _suggestion(name: str, names: Iterable[str]) -> str:
@@ -96,6 +117,9 @@ def _suggestion(name: str, names: Iterable[str]) -> str:
         return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
 
     wanted = folded(name)[:200]
+    names = list(names)
+    if len(twins := [other for other in names if other.casefold() == name.casefold()]) > 1:
+        return f" Did you mean {' or '.join(r_source(Column(twin)) for twin in twins)}?"
     spellings = {folded(candidate): candidate for candidate in names}
     near = [wanted] if wanted in spellings else difflib.get_close_matches(wanted, spellings, 3, 0.7)
     if not near and len(wanted) > 1:

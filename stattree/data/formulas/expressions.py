@@ -1,12 +1,10 @@
 """R expressions and rules: read them, write them and compute them, with no `eval`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.formulas.evaluation import compute
+from stattree.data.formulas.evaluation import compute, respell
 from stattree.data.formulas.parser import parse_expression
 from stattree.data.formulas.rule_parser import parse_rule, quote_level, quote_name
 from stattree.data.formulas.syntax import (
@@ -20,7 +18,7 @@ from stattree.data.formulas.syntax import (
     r_source,
 )
 from stattree.data.reading_log import require_settled
-from stattree.data.vectors import describe_kind, to_series
+from stattree.data.vectors import describe_kind
 from stattree.errors import FormulaError
 
 __all__ = [
@@ -31,7 +29,6 @@ __all__ = [
     "Text",
     "columns_of",
     "deparse",
-    "evaluate",
     "parse_expression",
     "parse_rule",
     "quote_level",
@@ -41,15 +38,10 @@ __all__ = [
 ]
 
 
-def evaluate(expression: Expression, frame: pd.DataFrame) -> "pd.Series[Any]":
-    """An expression's value for each row, with R's treatment of missing values."""
-    vector = compute(expression, frame)
-    return to_series(vector, frame.index).rename(deparse(expression))
-
-
 def select(rule: str | Expression, frame: pd.DataFrame) -> NDArray[np.bool_]:
     """Which rows meet a rule. A row for which the rule is NA does not."""
     expression = parse_rule(rule) if isinstance(rule, str) else rule
+    expression = respell(expression, set(map(str, frame.columns)))
     require_settled(frame, columns_of(expression))
     vector = compute(expression, frame)
     if vector.kind != "logical" and not vector.missing.all():

@@ -1,10 +1,10 @@
 """R's model formulas, as rpart reads them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from stattree.data.formulas.evaluation import check
+from stattree.data.formulas.evaluation import check, respell
 from stattree.data.formulas.functions import match_arguments
 from stattree.data.formulas.parser import Parser
 from stattree.data.formulas.syntax import Call, Column, Expression, Number, columns_of, deparse
@@ -49,6 +49,15 @@ class Formula:
         """Every column that the formula names."""
         parts = (self.response, *self.variables, *self.offsets)
         return tuple({name: None for part in parts for name in columns_of(part)})
+
+    def respelt(self, names: Collection[str]) -> "Formula":
+        """The formula with each column in the letter case that it has among `names`."""
+        if all(name in names for name in self.columns):
+            return self
+        offsets = tuple(respell(offset, names) for offset in self.offsets)
+        return Formula(
+            self.text, respell(self.response, names), _respelt(self.terms, names), offsets
+        )
 
     def expand(self, names: Iterable[str]) -> tuple[Expression, ...]:
         """The predictors in order, where `.` stands for `names` less the response's columns."""
@@ -150,6 +159,15 @@ def _written(terms: tuple[Term, ...]) -> Iterator[Expression]:
             yield from _written(term.content)
         else:
             yield term.content
+
+
+def _respelt(terms: tuple[Term, ...], names: Collection[str]) -> tuple[Term, ...]:
+    return tuple(
+        Term(term.is_added, _respelt(term.content, names))
+        if isinstance(term.content, tuple)
+        else Term(term.is_added, respell(term.content, names))
+        for term in terms
+    )
 
 
 def _expand(terms: tuple[Term, ...], dot: list[Column]) -> dict[Expression, None]:

@@ -1,7 +1,7 @@
 """The model frame: a formula's variables, typed and encoded, on the rows that rpart keeps."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from stattree.data.formulas.evaluation import compute, find_column, unknown_column
+from stattree.data.formulas.evaluation import compute, find_column, match_name, unknown_column
 from stattree.data.formulas.formula import Formula, parse_formula, response_parts
 from stattree.data.formulas.predictors import Predictor, describe_variable
 from stattree.data.formulas.syntax import (
@@ -22,7 +22,7 @@ from stattree.data.formulas.syntax import (
     r_source,
 )
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import require_settled
+from stattree.data.reading_log import reading_log, require_settled
 from stattree.data.vectors import Vector, as_factor, count_rows, describe_kind, from_series
 from stattree.errors import DataError, FormulaError
 
@@ -91,14 +91,14 @@ def model_frame(
     data: pd.DataFrame,
     *,
     weights: str | ArrayLike | None = None,
-    exclude: Iterable[str] = (),
 ) -> ModelFrame:
-    """Apply a formula to data. `.` leaves out `exclude` and a column named as `weights`."""
+    """Apply a formula to data. `.` leaves out a column named as `weights`."""
     if not isinstance(formula, Formula):
         formula = parse_formula(formula)
-    weight_names = [weights] if isinstance(weights, str) else []
-    excluded = [exclude] if isinstance(exclude, str) else exclude
-    variables, subtracted = _choose_variables(formula, data, {*excluded, *weight_names})
+    names = {str(name) for name in data.columns.tolist()}
+    formula = formula.respelt(names)
+    weight_names = [match_name(weights, names)] if isinstance(weights, str) else []
+    variables, subtracted = _choose_variables(formula, data, set(weight_names))
     in_use = (formula.response, *variables, *formula.offsets)
     require_settled(data, [name for part in in_use for name in columns_of(part)] + weight_names)
     if len(data) == 0:
@@ -154,7 +154,7 @@ def _choose_variables(
     present = set(names)
     for name in formula.columns:
         if name not in present:
-            raise unknown_column(name, names)
+            raise unknown_column(name, names, reading_log(data))
     variables = formula.expand(name for name in names if name not in excluded)
     if not variables:
         raise FormulaError(f"The formula {formula.text!r} leaves no predictors.")

@@ -1,5 +1,6 @@
 """R's arithmetic, comparisons and three-valued logic on vectors."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,9 @@ from stattree.data.vectors import (
     with_levels,
 )
 from stattree.errors import DataError
+
+_WHOLE = re.compile(r"-?[0-9]{1,100}")
+_LONG_DIGITS = 16
 
 ARITHMETIC: dict[str, np.ufunc] = {
     "+": np.add,
@@ -42,6 +46,8 @@ def numbers(vector: Vector) -> NDArray[np.float64]:
     """The values of a numeric or logical vector."""
     if vector.kind in ("numeric", "logical"):
         return vector.values
+    if vector.is_integer:
+        return _spelt_numbers(vector)
     if vector.missing.all():
         return np.full(len(vector.values), np.nan)
     raise DataError(f"numbers are needed, not {describe_kind(vector.kind)}.")
@@ -152,8 +158,12 @@ def _comparable(left: Vector, right: Vector, needs_order: bool) -> Sequence[NDAr
         return _comparable(right, left, needs_order)[::-1]
     if not left.has_levels:
         return left.values, _spelt_numbers(right)
+    if left.is_integer and not right.has_levels:
+        return numbers(left), right.values
     if needs_order and left.kind == right.kind == "text":
-        order = sort_levels({*left.levels, *right.levels})
+        labels = {*left.levels, *right.levels}
+        are_long = all(map(_WHOLE.fullmatch, labels)) and max(map(len, labels)) >= _LONG_DIGITS
+        order = sorted(labels, key=int) if are_long else sort_levels(labels)
         return [v.per_level(match_labels(v.levels, order), MISSING) for v in (left, right)]
     if needs_order and left.kind != "ordered":
         raise DataError(f"{describe_kind(left.kind)} cannot be compared by size.")

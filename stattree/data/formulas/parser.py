@@ -19,7 +19,7 @@ from stattree.data.formulas.syntax import (
     Number,
     Text,
 )
-from stattree.data.limits import MAX_NESTING
+from stattree.data.limits import LARGEST_EXACT, MAX_NESTING
 from stattree.errors import FormulaError
 
 _WIDE_SYMBOLS = "～〜＋－−＊／＾（），、＜＞＝！＆｜｛｝≤≥≦≧≠"
@@ -90,6 +90,7 @@ class Parser:
             raise FormulaError(f"A formula or rule must be text, not {type(text).__name__}.")
         self.text = text
         self.depth = 0
+        self.long_numbers: dict[int, tuple[Number, str]] = {}
         self.token = self.read(0)
 
     def read(self, position: int) -> Token:
@@ -160,7 +161,23 @@ class Parser:
         right = self.expression(BINARY[operator] + (operator != "^"))
         if operator in COMPARISONS and any(map(self.at, COMPARISONS)):
             raise self.unexpected("Join two comparisons with &.")
+        return self.comparison(operator, left, right)
+
+    def comparison(self, operator: str, left: Expression, right: Expression) -> Call:
+        """An operation in which a whole number that is too long for a float keeps its digits."""
+        if operator in COMPARISONS or operator == "%in%":
+            left, right = self.in_full(left), self.in_full(right)
         return Call(operator, (left, right))
+
+    def in_full(self, operand: Expression) -> Expression:
+        match operand:
+            case Number() if id(operand) in self.long_numbers:
+                return Text(self.long_numbers[id(operand)][1])
+            case Call("-", (Number() as number,)) if id(number) in self.long_numbers:
+                return Text("-" + self.long_numbers[id(number)][1])
+            case Call("c", arguments):
+                return Call("c", tuple(map(self.in_full, arguments)), operand.names)
+        return operand
 
     def operand(self) -> Expression:
         kind, text = self.token.kind, self.token.text
@@ -176,7 +193,10 @@ class Parser:
         self.advance()
         if kind == "number":
             digits = unicodedata.normalize("NFKC", text).removesuffix("L")
-            return Number(float.fromhex(digits[:200]) if "x" in digits.lower() else float(digits))
+            number = Number(float.fromhex(digits[:200]) if "x" in digits.lower() else float(digits))
+            if digits.isdecimal() and number.value >= LARGEST_EXACT:
+                self.long_numbers[id(number)] = number, digits
+            return number
         if kind == "text":
             return Text(_unquote(text))
         if kind == "backticked":

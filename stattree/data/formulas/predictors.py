@@ -1,15 +1,15 @@
 """What a model remembers about each predictor, so that new data is read the same way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.data.formulas.evaluation import compute
-from stattree.data.formulas.operators import read_number
+from stattree.data.formulas.evaluation import compute, find_column
+from stattree.data.formulas.operators import numbers, read_number
 from stattree.data.formulas.parser import parse_expression
 from stattree.data.formulas.syntax import Column, Expression, columns_of, deparse, r_source
 from stattree.data.labels import MISSING, UNSEEN, match_labels
@@ -20,7 +20,9 @@ from stattree.data.vectors import (
     as_time,
     count_rows,
     describe_kind,
+    on_clock,
     with_levels,
+    zone_of,
 )
 from stattree.errors import DataError, FormulaError, ModelError
 
@@ -39,10 +41,16 @@ class Predictor:
     levels: tuple[str, ...] = ()
     column_kinds: tuple[str, ...] = field(default=(), compare=False)
     """For a computed variable, the type of each column that it read, if known. SQL needs them."""
+    zone: str = field(default="", compare=False)
+    """The time zone in which its times are cut. With none, any column is read on its own clock."""
 
     @property
     def is_factor(self) -> bool:
         return self.kind in ("factor", "ordered")
+
+    @property
+    def reads_times(self) -> bool:
+        return not {"date", "datetime"}.isdisjoint((self.kind, *self.column_kinds))
 
     def to_dict(self) -> dict[str, Any]:
         """The predictor as plain JSON values."""
@@ -52,6 +60,7 @@ class Predictor:
             "kind": self.kind,
             "levels": list(self.levels),
             "column_kinds": list(self.column_kinds),
+            **({"zone": self.zone} if self.reads_times else {}),
         }
 
     @classmethod
@@ -68,9 +77,14 @@ class Predictor:
                 isinstance(level, str) for level in (*levels, *kinds)
             ):
                 try:
-                    return cls(name, parse_expression(text), kind, tuple(levels), tuple(kinds))
+                    expression = parse_expression(text)
                 except FormulaError as error:
                     raise ModelError(f"The saved predictor {name!r} is unusable. {error}") from None
+                found = cls(name, expression, kind, tuple(levels), tuple(kinds))
+                # Trees that name no zone were cut in UTC.
+                return replace(
+                    found, zone=str(saved.get("zone", "UTC")) if found.reads_times else ""
+                )
         raise ModelError("A saved predictor needs a name, an expression, a known kind and levels.")
 
     def encode(
@@ -82,6 +96,8 @@ class Predictor:
         that the model lacks is an error or, with `unseen="code"`, UNSEEN.
         """
         require_settled(frame, columns_of(self.expression))
+        if self.zone:
+            frame = on_clock(frame, self.zone, columns_of(self.expression))
         vector = compute(self.expression, frame)
         if self.is_factor:
             return self._codes(with_levels(vector), unseen)
@@ -91,8 +107,8 @@ class Predictor:
                     return as_time(vector, self.kind).values
                 except DataError as error:
                     raise DataError(f"{self.name!r} holds dates in the model: {error}") from None
-        elif vector.kind in ("numeric", "logical"):
-            return vector.values
+        elif vector.kind in ("numeric", "logical") or vector.is_integer:
+            return numbers(vector)
         # An empty column has whatever type its reader guessed.
         if vector.missing.all():
             return np.full(len(frame), np.nan)
@@ -125,7 +141,11 @@ def describe_variable(
     if vector.has_levels:
         vector = as_factor(vector, name)
     assert vector.kind != "text"
-    return Predictor(name, expression, vector.kind, vector.levels, kinds), vector.values
+    predictor = Predictor(name, expression, vector.kind, vector.levels, kinds)
+    if predictor.reads_times:
+        zones = {zone_of(find_column(frame, column)) for column in columns_of(expression)} - {""}
+        predictor = replace(predictor, zone=zones.pop() if len(zones) == 1 else "")
+    return predictor, vector.values
 
 
 def _some(levels: list[str]) -> str:

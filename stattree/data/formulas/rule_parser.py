@@ -21,6 +21,7 @@ from stattree.data.formulas.syntax import (
     r_source,
 )
 from stattree.data.labels import number_label
+from stattree.data.limits import LARGEST_EXACT
 
 _CONNECTIVES = {"and": "&", "or": "|"}
 _TRUTH = {"true": Call("TRUE"), "false": Call("FALSE")}
@@ -134,7 +135,7 @@ class _RuleParser(Parser):
         while self.operator() in COMPARISONS:
             operator = self.advance().text
             right = self.expression(BINARY[operator] + 1)
-            parts.append(Call(operator, (left, right)))
+            parts.append(self.comparison(operator, left, right))
             left = right
         return _joined("&", parts)
 
@@ -176,4 +177,5 @@ class _RuleParser(Parser):
         value = read_number(label)
         # Any other spelling, such as 007, stays text: a numeric column reads it as a number.
         is_number = label != "NaN" and label == number_label(value)
+        is_number &= not (label.lstrip("-").isdecimal() and abs(value) >= LARGEST_EXACT)
         return Number(value) if is_number else Text(label)

@@ -11,11 +11,18 @@ read_text <- function(path, encoding = "UTF-8", sep = ",") {
 }
 
 # The cells of a sheet, from its first row and column.
-read_sheet <- function(path, sheet) {
+# `merged` has the top, left, bottom and right of each merged cell.
+read_sheet <- function(path, sheet, merged = NULL) {
   cells <- readxl::read_excel(path, sheet, readxl::cell_limits(c(1, 1), c(NA, NA)), FALSE,
                               "list", trim_ws = FALSE, .name_repair = "minimal")
   text <- function(cell) if (is.na(cell)) "" else format(cell, digits = 17, scientific = FALSE)
-  list2DF(lapply(unname(cells), vapply, text, ""))
+  cells <- lapply(unname(cells), vapply, text, "")
+  for (at in split(c(merged, 0)[-length(merged) - 1], (seq_along(merged) - 1) %/% 4)) {
+    for (k in at[2]:min(at[4], length(cells))) {
+      cells[[k]][at[1]:min(at[3], length(cells[[k]]))] <- cells[[at[2]]][at[1]]
+    }
+  }
+  list2DF(cells)
 }
 
 # A data frame from an .rds file or a workspace.
@@ -34,6 +41,8 @@ as_table <- function(cells, header = 1, dropped = NULL, columns = NULL) {
 column <- function(table, name, gaps = NULL) {
   if (!name %in% names(table)) stop("The data has no column ", name, call. = FALSE)
   x <- table[[name]]
+  if (inherits(x, c("haven_labelled", "labelled"))) x <- as.vector(unclass(x))
+  if (inherits(x, "integer64")) x <- bit64::as.character.integer64(x)
   if (is.null(gaps)) x else replace(x, trimws(x) %in% trimws(gaps), NA)
 }
 
@@ -63,7 +72,8 @@ as_number <- function(x, mark) {
   digits <- gsub(if (mark == ".") "[,' ]" else "[.' ]", "", sub(parts, "\\2", x, perl = TRUE))
   digits <- paste0(chartr(",", ".", digits), ifelse(grepl("%", around), "e-2", ""))
   negative <- grepl("[-(\u2212\u2013\u2010\u25b2\u25b3]", around) & grepl("[0-9]", x)
-  plain_number(digits) * ifelse(negative, -1, 1)
+  dash <- grepl("^[^0-9]*[-\u2212\u2013\u2014][^0-9]*$", x) & !grepl("inf", x, ignore.case = TRUE)
+  ifelse(dash, 0, plain_number(digits) * ifelse(negative, -1, 1))
 }
 
 as_flag <- function(x) {
@@ -78,7 +88,7 @@ as_levels <- function(x, levels = NULL, merged = NULL, ordered = FALSE) {
   x <- ifelse(x %in% levels, x, trimws(x, whitespace = "[\\h\\v]"))
   meaning <- function(x) {
     x <- sub("^(true|false)$", "\\U\\1", sub(" 00:00:00$", "", x), ignore.case = TRUE, perl = TRUE)
-    ifelse(is.na(plain_number(x)), x, sprintf("%.15g", plain_number(x)))
+    ifelse(is.na(plain_number(x)) | grepl("^-?\\d{16,}$", x), x, sprintf("%.15g", plain_number(x)))
   }
   coded <- match(meaning(x), meaning(levels), incomparables = NA)
   x <- ifelse(x %in% levels | is.na(coded), x, c(levels, NA)[coded])
@@ -108,6 +118,16 @@ as_time <- function(x, order = "ymd") {
     as.numeric(ISOdate(day[1], day[2], day[3], 0)) + sum(clock * c(3600, 60, 1))
   }
   .POSIXct(unname(vapply(unique(x), seconds, 0))[match(x, unique(x))], "UTC")
+}
+
+# Durations in days, from a column of R's, from text, or from a sheet, whose days start in 1900.
+as_days <- function(x) {
+  if (inherits(x, "difftime")) return(as.numeric(x, units = "days"))
+  x <- trimws(x)
+  dated <- grepl("^\\d{4}-", x)
+  days <- number_or_days(replace(sub("^-(\\d+:)", "\\1", x), dated, NA))
+  serial <- as.numeric(as_time(x[dated])) / 86400 + 25569
+  replace(days * ifelse(grepl("^-\\d+:", x), -1, 1), dated, serial - (serial < 61))
 }
 
 # Each row's node, and whether that is `node` or below it.

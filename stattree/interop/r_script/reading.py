@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from stattree.data.files.dates import DURATION
 from stattree.data.formulas.syntax import Column, quoted, r_source
 from stattree.data.reading_log import ReadingLog
 from stattree.data.vectors import describe_kind
@@ -16,6 +17,7 @@ _KINDS = {
     for kind in ("numeric", "logical", "date", "datetime", "factor", "ordered", "text")
 }
 _ENCODINGS = {"utf-8-sig": "UTF-8", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE"}
+_HAVEN = {"sas": "read_sas", "spss": "read_sav", "stata": "read_dta"}
 _INDENT = " " * 4
 
 
@@ -92,8 +94,12 @@ def _loading(source: Source, log: ReadingLog) -> str:
             return "as.data.frame(arrow::read_parquet(path))"
         case "r":
             return f"read_saved(path, {text(layout.sheet)})"
+        case "sas" | "spss" | "stata":
+            reader = "read_xpt" if layout.is_transport else _HAVEN[layout.format]
+            return f"as.data.frame(haven::{reader}(path))"
         case "excel":
-            cells = f"read_sheet(path, {text(layout.sheet)})"
+            merged = vector(str(edge) for cell in layout.merged_cells for edge in cell)
+            cells = f"read_sheet(path, {text(layout.sheet)}, {merged})"
         case "text":
             codec = codecs.lookup(layout.encoding).name
             encoding = _ENCODINGS.get(codec, codec.upper().replace("ISO8859", "ISO-8859"))
@@ -112,6 +118,8 @@ def _conversion(table: str, name: str, source: Source, log: ReadingLog) -> str:
     kind, form = _KINDS[source.types[name]], log.layout.forms.get(name, "")
     gaps = log.gaps.get(name, ())
     cells = f"column({table}, {text(name)}{f', {vector(map(text, gaps))}' if gaps else ''})"
+    if form == DURATION:
+        return f"as_days({cells})"
     if kind == "numeric":
         return f"as_number({cells}, {text(form)})" if form else f"number_or_days({cells})"
     if kind == "logical":
@@ -121,6 +129,7 @@ def _conversion(table: str, name: str, source: Source, log: ReadingLog) -> str:
         times = f"as_time({cells}, {text(order)})"
         return f"as.Date({times})" if kind == "date" else times
     merged = {old: new for old, new in log.merged.get(name, {}).items() if old.strip() != new}
+    merged |= log.labels.get(name, {})
     if name in source.identifiers:
         return f"as_levels(toupper(narrow({cells})))" if merged else f"as_levels({cells})"
     arguments = [cells, vector(map(text, source.levels.get(name, ())))]

@@ -17,7 +17,7 @@ from stattree.analysis.sources.partitions import Grouping, Partition, Rule
 from stattree.analysis.sources.sample import Sample
 from stattree.analysis.sources.source import Counted, DataTable, Reconciliation, RowSource, Scope
 from stattree.data.formulas.syntax import Call, Column, Expression, Number
-from stattree.data.reading_log import Layout, ReadingLog
+from stattree.data.reading_log import FileLayout, ReadingLog
 from stattree.data.vectors import describe_kind
 from stattree.errors import DataError, StattreeError
 from stattree.interop.database import Warehouse
@@ -113,7 +113,7 @@ class DatabaseRows(RowSource):
         rows_read, left_out = self._tally
         kinds = self.table.kinds(*map(Column, columns))
         types = {name: describe_kind(kind) for name, kind in kinds.items()}
-        reading = ReadingLog(self.table.source, rows_read, layout=Layout("warehouse"))
+        reading = ReadingLog(self.table.source, rows_read, layout=FileLayout("warehouse"))
         used = rows_read - sum(left_out.values())
         return Reconciliation(rows_read, used, left_out, types, reading=reading)
 
