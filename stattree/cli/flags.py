@@ -90,6 +90,9 @@ OUTCOME: Flags = {
 ROLES: Flags = {
     **OUTCOME,
     "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
+    "premium": _flag("COLUMN", "each row's earned premium, for loss ratios"),
+    "cap": _flag("AMOUNT", "the most that one row's amount may count for", float),
+    "spread_excess": _switch("load the capped amounts so that they keep their total"),
 }
 SAMPLING: Flags = {
     "holdout": _flag("SHARE|FILE", "test on rows that did not grow the tree", share_or_file),

@@ -8,7 +8,16 @@ from stattree.data.formulas.syntax import Expression, columns_of, deparse
 from stattree.messages import say
 
 Kind = Literal["binary", "frequency", "amount"]
-ROLES = ("exposure", "expected", "weights", "trials", "cluster")
+ROLES = ("exposure", "expected", "premium", "weights", "trials", "cluster")
+
+
+@dataclass(frozen=True)
+class Cap:
+    """A row counts as the lesser of `uncapped` and `limit`, times any `load` for the excess."""
+
+    limit: float
+    uncapped: Expression
+    load: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,8 @@ class Outcome:
     weights: Expression | None = None
     trials: Expression | None = None
     cluster: Expression | None = None
+    premium: Expression | None = None
+    cap: Cap | None = None
     against: Literal["rest", "expected"] = "rest"
 
     @property
@@ -47,7 +58,7 @@ class Outcome:
     @property
     def base(self) -> Expression | None:
         """What a row's value is measured against. None stands for 1."""
-        return self.expected or self.exposure
+        return self.expected or self.premium or self.exposure
 
     @property
     def base_power(self) -> int:
@@ -79,6 +90,8 @@ class Outcome:
         """What `estimate` is, in words."""
         if self.expected:
             return say("actual / expected")
+        if self.premium:
+            return say("loss ratio")
         if self.kind == "amount" and self.exposure:
             return say("amount per unit of {exposure}", exposure=deparse(self.exposure))
         return {"amount": say("mean"), "frequency": say("frequency")}.get(self.kind, say("rate"))

@@ -25,6 +25,7 @@ UNUSABLE: dict[str, tuple[str, str]] = {
     "weights": (say("missing weights"), say("zero weights")),
     "exposure": (say("missing exposure"), say("zero exposure")),
     "expected": (say("missing expected"), say("zero expected")),
+    "premium": (say("missing premium"), say("zero premium")),
     "trials": (say("missing trials"), say("zero trials")),
 }
 """For each role that holds numbers, why a row is left out: its number is missing, or is zero."""
@@ -98,14 +99,23 @@ def read_rows(
         outcome,
         np.arange(len(data)),
         value,
-        base=roles.get("expected", roles.get("exposure")),
+        base=roles.get("expected", roles.get("premium", roles.get("exposure"))),
         weights=roles.get("weights"),
         repeats=roles.get("trials"),
         cluster=cluster,
-        exposure=roles.get("exposure") if outcome.expected else None,
+        exposure=roles.get("exposure") if outcome.expected or outcome.premium else None,
+        excess=_excess(outcome, data),
     )
     rows = rows.take(keep) if left_out else rows
     return (_ungroup(rows) if outcome.trials else rows), left_out
+
+
+def _excess(outcome: Outcome, data: pd.DataFrame) -> Floats | None:
+    if outcome.cap is None:
+        return None
+    uncapped = numbers_in(data, outcome.cap.uncapped, "outcome")
+    refuse(np.isinf(uncapped), f"The outcome {outcome.name!r} is infinite")
+    return np.maximum(uncapped - outcome.cap.limit, 0)
 
 
 def nothing_left(left_out: Mapping[str, int]) -> DataError:
@@ -155,7 +165,7 @@ def _check_values(outcome: Outcome, value: Floats, roles: dict[str, Floats]) -> 
     if outcome.kind == "frequency" and not outcome.weights:
         advice = ' For amounts or rates, use outcome="amount".'
         refuse(value % 1 > 0, f"{subject} is not a whole count", advice)
-    for role in ("exposure", "expected"):
+    for role in ("exposure", "expected", "premium"):
         if role in roles:
             problem = f"{subjects[role]} is 0, though {outcome.name!r} is not,"
             refuse((roles[role] == 0) & (np.abs(value) > 0), problem)

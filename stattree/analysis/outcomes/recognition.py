@@ -95,7 +95,7 @@ def infer_outcome(data: pd.DataFrame, target: Target) -> Outcome:
     value, parts = _unpack(data, target.response, target.offsets, dict(target.roles), method)
     outcome = Outcome(deparse(value), "amount", "normal", value, **parts)  # type: ignore[arg-type]
     require_settled(data, outcome.columns)
-    for role in ("exposure", "expected", "weights", "trials"):
+    for role in ("exposure", "expected", "premium", "weights", "trials"):
         if parts.get(role) == value:
             raise StattreeError(f"{outcome.name!r} cannot be both the outcome and the {role}.")
     vector = compute(value, data)
@@ -162,7 +162,7 @@ def _unpack(
             factors.append(Call("exp", (offset,)))
     if factors:
         written = reduce(lambda left, right: Call("*", (left, right)), factors)
-        if written not in (roles.get("expected"), roles.get("trials")):
+        if written not in (roles.get("expected"), roles.get("premium"), roles.get("trials")):
             given = roles.setdefault("exposure", written)
             if method is None and given != written:
                 raise StattreeError(
@@ -221,7 +221,7 @@ def _are_counts(outcome: Outcome, values: Floats, data: pd.DataFrame, method: st
 
 def _family_of_amounts(outcome: Outcome, vector: Vector, data: pd.DataFrame) -> str:
     is_used = ~vector.missing
-    for role in ("exposure", "weights"):
+    for role in ("exposure", "premium", "weights"):
         if part := getattr(outcome, role):
             is_used &= numbers_in(data, part, role) > 0
     least = vector.values[is_used].min(initial=np.inf)

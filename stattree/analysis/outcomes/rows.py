@@ -26,6 +26,7 @@ class Rows:
     repeats: Floats | None = None
     cluster: NDArray[np.intp] | None = None
     exposure: Floats | None = None
+    excess: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.value)

@@ -20,7 +20,8 @@ With a cluster, let Y and E be one cluster's sums of y and e within the node. Ov
     parent_yy parent_ye parent_ey parent_ee     Y or E, times its Y or E within the node's parent
 
 The root counts as its own parent. Any of `OPTIONAL` that is present passes into the table:
-`exposure` (its weighted sum), `median` (of the values) and `largest` (the greatest y).
+`exposure` (its weighted sum), `median` (of the values), `largest` (the greatest y), `excess` (the
+weighted sum of what a cap took off) and `capped` (the rows that it took from).
 """
 
 from typing import Any
@@ -45,7 +46,7 @@ CLUSTER_SUMS = (
     "own_ee",
     *(f"{whole}_{product}" for whole in ("all", "parent") for product in PRODUCTS),
 )
-OPTIONAL = ("exposure", "median", "largest")
+OPTIONAL = ("exposure", "median", "largest", "excess", "capped")
 
 
 def parent_places(numbers: list[int]) -> Places:
@@ -62,20 +63,28 @@ def roll_up(resting: NDArray[Any], parent: Places) -> Floats:
     return totals
 
 
-def node_sums(rows: Rows, where: Places, parent: Places) -> Sums:
-    """The sums of each node, given the node where each row rests. Parents come first."""
+def row_terms(rows: Rows) -> Sums:
+    """Each row's part in every sum that adds up."""
     terms = rows.terms()
     is_amount = rows.outcome.kind == "amount"
     terms["events"] = terms["n"] * (rows.value != 0 if is_amount else rows.value)
     if rows.exposure is not None:
         terms["exposure"] = rows.weighted(rows.exposure)
+    if rows.excess is not None:
+        terms |= {"excess": rows.weighted(rows.excess), "capped": np.sign(rows.excess)}
+    return terms
+
+
+def node_sums(rows: Rows, where: Places, parent: Places) -> Sums:
+    """The sums of each node, given the node where each row rests. Parents come first."""
+    terms = row_terms(rows)
     resting = np.column_stack([np.bincount(where, term, len(parent)) for term in terms.values()])
     sums = dict(zip(terms, roll_up(resting, parent).T, strict=True))
     if rows.cluster is not None:
         order = np.argsort(rows.cluster, kind="stable")
         by_cluster = (rows.cluster, where, terms["actual"], terms["base"])
         sums |= cluster_sums(parent, *(column[order] for column in by_cluster))
-    if is_amount:
+    if rows.outcome.kind == "amount":
         sums |= _order_statistics(rows, where, parent)
     return sums
 

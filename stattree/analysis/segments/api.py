@@ -30,6 +30,9 @@ class SegmentKeywords(TypedDict, total=False):
     cluster: Any
     weights: Any
     trials: Any
+    premium: Any
+    cap: float | None
+    spread_excess: bool
     holdout: Any
     alpha: float
     conf_level: float
@@ -54,6 +57,9 @@ def segment(
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
+    premium: Any = None,
+    cap: float | None = None,
+    spread_excess: bool = False,
     holdout: Any = None,
     alpha: float = 0.05,
     conf_level: float = 0.95,
@@ -86,6 +92,9 @@ def segment(
     cluster : the policyholder, where one has several rows
     weights : how much each row matters; never a count of rows
     trials : the rows that each row stands for, of which the response counts the events
+    premium : each row's earned premium, which makes the estimate a loss ratio
+    cap : the most that one row's amount may count for; the table shows the excess
+    spread_excess : load the capped amounts in one proportion, so that they keep their total
     holdout : a share of the rows, or a second table, to test on instead
     alpha : the chance of any finding when no segment truly differs
     conf_level : the level of the intervals
@@ -139,6 +148,9 @@ def node_tests(
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
+    premium: Any = None,
+    cap: float | None = None,
+    spread_excess: bool = False,
     holdout: Any = None,
     alpha: float = 0.05,
     conf_level: float = 0.95,
@@ -155,6 +167,7 @@ def node_tests(
     data : the rows that grew the tree
     response : the outcome, as a column name or one value a row, if the tree has no formula
     event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
+    premium, cap, spread_excess : as for `segment`
     holdout : a second table to test on instead
     alpha, conf_level, correct, adjust, seed, simulations : as for `segment`
 
@@ -190,6 +203,9 @@ def rule_tests(
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
+    premium: Any = None,
+    cap: float | None = None,
+    spread_excess: bool = False,
     alpha: float = 0.05,
     conf_level: float = 0.95,
     correct: bool = False,
@@ -204,6 +220,7 @@ def rule_tests(
     data : as for `segment`
     response : the outcome, as a column name or one value a row, unless a formula names it
     event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
+    premium, cap, spread_excess : as for `segment`
     alpha, conf_level, correct : as for `segment`
     adjust : the `p_adjust` method that allows for the number of segments
 

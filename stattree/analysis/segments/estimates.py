@@ -60,7 +60,7 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
     }
     if outcome.cluster:
         columns["clusters"] = as_counts(sums["clusters"])
-    if outcome.exposure and ("exposure" in sums or not outcome.expected):
+    if outcome.exposure and ("exposure" in sums or outcome.base == outcome.exposure):
         columns["exposure"] = sums.get("exposure", sums["base"])
     if outcome.weights and not outcome.base:
         columns["weight"] = sums["base"]
@@ -68,6 +68,10 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
         columns["actual"] = sums["actual"]
     if outcome.expected:
         columns["expected"] = sums["base"]
+    if outcome.premium:
+        columns["premium"] = sums["base"]
+    if "excess" in sums:
+        columns |= {"excess": sums["excess"], "capped": as_counts(sums["capped"])}
     columns["estimate"] = estimate
     columns["conf_low"], columns["conf_high"] = _interval(outcome, against, level)
     columns["index"] = estimate / estimate[0]

@@ -11,6 +11,7 @@ from stattree.analysis.outcomes.recognition import Target, for_holdout
 from stattree.analysis.sources.opening import open_data
 from stattree.analysis.sources.source import DataTable, RowSource, Scope
 from stattree.analysis.study.fitted_trees import inherit_weights, required_variables, tree_target
+from stattree.analysis.study.money import outcome_kind, with_money
 from stattree.analysis.study.options import Options
 from stattree.analysis.study.screening import candidates, choose_predictors
 from stattree.data.files.read import as_frame
@@ -90,7 +91,7 @@ def _read(
     tree = question.for_data(frame) if isinstance(question, Tree) else None
     asked: dict[str, Any] = {
         "roles": roles,
-        "kind": keywords.get("outcome"),
+        "kind": outcome_kind(keywords),
         "event": keywords.get("event"),
     }
     notes: tuple[str, ...] = ()
@@ -112,6 +113,7 @@ def _read(
         assert not isinstance(question, Tree)
         outcome, variables = table.recognise(Target(response, **asked), None)[0], tuple(question)
 
+    outcome = with_money(outcome, table, keywords)
     names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]
     names += question.columns if isinstance(question, Formula) else []
     present = set(map(str, frame.columns))

@@ -108,12 +108,12 @@ def _rows(study: ScriptPlan) -> Iterator[str]:
     parts = {role: r_source(part) for role, part in study.measure.parts.items()}
     entries: dict[str, str] = {
         "value": f"as.numeric({parts['value']})",
-        "base": parts.get("expected", parts.get("exposure", "1")),
+        "base": parts.get("expected", parts.get("premium", parts.get("exposure", "1"))),
         "weight": parts.get("weights", "1"),
     }
     entries |= {role: parts[role] for role in ("trials", "cluster") if role in parts}
     usable = ["!is.na(rows$value)", "rows$base > 0", "rows$weight > 0"]
-    if "expected" in parts and "exposure" in parts:
+    if parts.keys() & {"expected", "premium"} and "exposure" in parts:
         usable.append(f"with(table, {parts['exposure']}) > 0")
     yield "usable_rows <- function(table) {"
     yield "  rows <- with(table, data.frame("

@@ -173,7 +173,7 @@ def limits(terms: Terms) -> Bullets:
             "Rows are taken to be independent. If one policyholder has several, the p-values are "
             "too small until that column is named as the cluster."
         )
-    if outcome.kind == "amount":
+    if outcome.kind == "amount" and not outcome.cap:
         items.append("Large amounts are not capped, and a few of them can move a mean.")
     if outcome.expected:
         items.append("The expected values are taken as given, with no error of their own.")

@@ -111,7 +111,7 @@ class Terms:
         outcome = self.result.outcome
         if outcome.expected:
             return "ratio"
-        return "percent" if outcome.kind == "binary" else "decimal"
+        return "percent" if outcome.kind == "binary" or outcome.premium else "decimal"
 
     @cached_property
     def digits(self) -> int | None:

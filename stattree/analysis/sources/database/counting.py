@@ -126,6 +126,8 @@ def count_rows(
         if part := getattr(outcome, role):
             fields[role] = table.number(part)
             reasons |= {missing: f"{role} IS NULL", zero: f"{role} = 0"}
+    if cap := outcome.cap:
+        fields["beyond"] = f"({table.number(cap.uncapped)} - {cap.limit:.17e})"
     if scope.required:
         fields["blank"] = " AND ".join(map(table.is_missing, scope.required))
         reasons[NO_PREDICTOR] = "blank"
@@ -217,7 +219,9 @@ def _terms(outcome: Outcome) -> dict[str, str]:
         return f"SUM({product})" if product else "COUNT(*)"
 
     w, trials = ("weights" if outcome.weights else None), ("trials" if outcome.trials else None)
-    base = "expected" if outcome.expected else "exposure" if outcome.exposure else None
+    base = next(
+        (role for role in ("expected", "premium", "exposure") if role in outcome.roles), None
+    )
     terms = {"n": total(trials), "actual": total(w, "v"), "base": total(w, base, trials)}
     terms["events"] = "COUNT_IF(v <> 0)" if outcome.kind == "amount" else total("v")
     if not outcome.is_plain_binary:
@@ -227,8 +231,10 @@ def _terms(outcome: Outcome) -> dict[str, str]:
             "ee": total(w, w, base, base, trials),
             "spread": total(w, w, *[base] * outcome.base_power, trials),
         }
-    if outcome.expected and outcome.exposure:
+    if outcome.exposure and base != "exposure":
         terms["exposed"] = total(w, "exposure")
+    if outcome.cap:
+        terms |= {"excess": total(w, "GREATEST(beyond, 0)"), "capped": "COUNT_IF(beyond > 0)"}
     if outcome.kind == "amount":
         terms["largest"] = "MAX(weights * v)" if w else "MAX(v)"
     return terms

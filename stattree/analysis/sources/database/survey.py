@@ -134,7 +134,7 @@ def _survey(
 
 def check_table(table: Warehouse, outcome: Outcome) -> pd.DataFrame:
     """Refuse what `read_rows` would refuse of a known outcome. Gives each kind of row."""
-    roles = (outcome.exposure, outcome.expected, outcome.weights, outcome.trials)
+    roles = (outcome.exposure, outcome.expected, outcome.premium, outcome.weights, outcome.trials)
     others = [Column(name) for role in roles if role for name in columns_of(role)]
     value, has_classes = outcome.response or outcome.value, outcome.response is not None
     found = _survey(table, value, others, outcome.cluster, has_classes=has_classes)
