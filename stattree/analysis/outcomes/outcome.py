@@ -26,8 +26,8 @@ class Outcome:
 
     `value` is a row's events, count or amount. With `trials` a row stands for that many rows, of
     which `value` are events. `family` names how the variance grows with the mean. An outcome of
-    `classes` is read from `response`, and its value is 1 where that is the `event`. A segment is judged
-    `against` the rest of the rows, or against 100% of its expected outcome.
+    `classes` is read from `response`, and its value is 1 where that is the `event`. A segment is
+    judged `against` the rest of the rows, or against 100% of its expected outcome.
     """
 
     name: str
