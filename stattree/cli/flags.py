@@ -93,6 +93,7 @@ ROLES: Flags = {
     "premium": _flag("COLUMN", "each row's earned premium, for loss ratios"),
     "cap": _flag("AMOUNT", "the most that one row's amount may count for", float),
     "spread_excess": _switch("load the capped amounts so that they keep their total"),
+    "by": _flag("COLUMN", "the year or other period, to show and test each one apart"),
 }
 SAMPLING: Flags = {
     "holdout": _flag("SHARE|FILE", "test on rows that did not grow the tree", share_or_file),

@@ -33,6 +33,7 @@ class SegmentKeywords(TypedDict, total=False):
     premium: Any
     cap: float | None
     spread_excess: bool
+    by: Any
     holdout: Any
     alpha: float
     conf_level: float
@@ -60,6 +61,7 @@ def segment(
     premium: Any = None,
     cap: float | None = None,
     spread_excess: bool = False,
+    by: Any = None,
     holdout: Any = None,
     alpha: float = 0.05,
     conf_level: float = 0.95,
@@ -95,6 +97,7 @@ def segment(
     premium : each row's earned premium, which makes the estimate a loss ratio
     cap : the most that one row's amount may count for; the table shows the excess
     spread_excess : load the capped amounts in one proportion, so that they keep their total
+    by : the year or other period; each segment is also shown and tested period by period
     holdout : a share of the rows, or a second table, to test on instead
     alpha : the chance of any finding when no segment truly differs
     conf_level : the level of the intervals
@@ -151,6 +154,7 @@ def node_tests(
     premium: Any = None,
     cap: float | None = None,
     spread_excess: bool = False,
+    by: Any = None,
     holdout: Any = None,
     alpha: float = 0.05,
     conf_level: float = 0.95,
@@ -167,7 +171,7 @@ def node_tests(
     data : the rows that grew the tree
     response : the outcome, as a column name or one value a row, if the tree has no formula
     event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
-    premium, cap, spread_excess : as for `segment`
+    premium, cap, spread_excess, by : as for `segment`
     holdout : a second table to test on instead
     alpha, conf_level, correct, adjust, seed, simulations : as for `segment`
 
@@ -206,6 +210,7 @@ def rule_tests(
     premium: Any = None,
     cap: float | None = None,
     spread_excess: bool = False,
+    by: Any = None,
     alpha: float = 0.05,
     conf_level: float = 0.95,
     correct: bool = False,
@@ -220,7 +225,7 @@ def rule_tests(
     data : as for `segment`
     response : the outcome, as a column name or one value a row, unless a formula names it
     event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
-    premium, cap, spread_excess : as for `segment`
+    premium, cap, spread_excess, by : as for `segment`
     alpha, conf_level, correct : as for `segment`
     adjust : the `p_adjust` method that allows for the number of segments
 

@@ -6,6 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from stattree.analysis.outcomes.outcome import Outcome
+from stattree.analysis.periods.facts import Periods
 from stattree.analysis.search.bootstrap import Regrowable
 from stattree.analysis.search.verdicts import Adjustment
 from stattree.analysis.segments.verification import Verification
@@ -53,6 +54,7 @@ class SegmentFacts:
     grown: Tree | None = None
     recovery: dict[int, float] = field(default_factory=dict)
     verification: Verification | None = None
+    periods: Periods | None = None
     _search: Regrowable | None = None
 
     @property

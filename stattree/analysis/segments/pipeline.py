@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from stattree.analysis.periods.consistency import with_periods
 from stattree.analysis.search.bootstrap import Regrowable
 from stattree.analysis.search.max_t import search_verdicts
 from stattree.analysis.search.verdicts import Verdicts
@@ -52,7 +53,7 @@ def judge(study: Study, proposal: Proposal) -> Segments:
     holdout, dependence = Holdout(), None
     if tree and held:
         with in_the_holdout():
-            counted = held.count(tree)
+            counted = held.count(tree, study.by)
         holdout, dependence = _describe_holdout(study, proposal, int(counted.sums["n"][0]))
         verdicts = None
     if dependence:
@@ -83,6 +84,10 @@ def judge(study: Study, proposal: Proposal) -> Segments:
             table = table.assign(
                 **cumulative_gains(labels, counted.sums, table["estimate"].to_numpy())
             )
+    periods = None
+    if study.by:
+        by_period = tested.count(tree, study.by) if tree and not counted.by else counted
+        table, periods = with_periods(table, outcome, study.by, by_period, options)
 
     whole = tested if study.holdout_share else study.training
     reconciliation = replace(whole.reconcile(study.columns), excluded=dict(study.excluded))
@@ -107,6 +112,7 @@ def judge(study: Study, proposal: Proposal) -> Segments:
         tuple(notes),
         proposal.grown,
         dict(proposal.recovery),
+        periods=periods,
         _search=proposal.search,
     )
 

@@ -11,6 +11,7 @@ import pandas as pd
 from stattree.analysis.segments import r_check
 from stattree.analysis.segments.facts import SegmentFacts
 from stattree.analysis.segments.report.document import plot, segment_document, terminal_document
+from stattree.analysis.segments.report.periods import periods_plot
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.expressions import select
 from stattree.errors import DataError
@@ -71,6 +72,10 @@ class Segments(SegmentFacts, Result):
     def plot_forest(self, ax: Axes | None = None) -> Axes:
         """The leaves' estimates and intervals against the portfolio."""
         return plot(self, "forest", ax)
+
+    def plot_periods(self, ax: Axes | None = None) -> Axes:
+        """With `by`, the leading segments against each period's own portfolio."""
+        return periods_plot(self, ax)
 
     def plot_gains(self, ax: Axes | None = None) -> Axes:
         return plot(self, "gains", ax)

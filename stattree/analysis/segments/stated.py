@@ -1,7 +1,7 @@
 """Segments that were stated before looking at the data."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,14 @@ def propose_stated(study: Study, stated: list[Stated]) -> Proposal:
         raise StattreeError("There are no rules to test.")
     names, rules, parts = [ROOT_RULE], [ROOT_RULE], []
     for entry in stated:
-        counted = study.training.count((Rule if entry.text else Grouping)(entry.expression))
+        counted = study.training.count(
+            (Rule if entry.text else Grouping)(entry.expression), study.by
+        )
         found = [entry.text] if entry.text else [group.rule for group in counted.groups]
         names += [entry.name] if entry.name else found
         rules += found
-        parts.append(counted.sums)
-    sums = {k: np.concatenate([parts[0][k][:1], *(p[k][1:] for p in parts)]) for k in parts[0]}
+        parts.append(counted)
+    whole = Counted.stacked(parts)
     is_root = np.arange(len(rules)) == 0
     labels = pd.DataFrame(
         {
@@ -51,10 +53,10 @@ def propose_stated(study: Study, stated: list[Stated]) -> Proposal:
         }
     )
     warnings = [
-        say("No row meets the rule {rule}.", rule=x) for x in labels["rule"][sums["n"] == 0]
+        say("No row meets the rule {rule}.", rule=x) for x in labels["rule"][whole.sums["n"] == 0]
     ]
     groups = counted.groups if len(stated) == 1 else ()
-    return Proposal("rule_tests", Counted(sums, groups), labels=labels, warnings=warnings)
+    return Proposal("rule_tests", replace(whole, groups=groups), labels=labels, warnings=warnings)
 
 
 def read_rules(rules: Any, data: pd.DataFrame) -> list[Stated]:

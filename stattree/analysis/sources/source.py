@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stattree.analysis.outcomes.outcome import Outcome
@@ -66,6 +67,16 @@ class Counted:
 
         by = {group: part(sums) for group, sums in self.by.items()}
         return replace(self, sums=part(self.sums), by=by)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Counted"]) -> "Counted":
+        """Several partitions of the same rows, beneath one root."""
+
+        def stack(each: list[Sums]) -> Sums:
+            return {k: np.concatenate([each[0][k][:1], *(s[k][1:] for s in each)]) for k in each[0]}
+
+        by = {group: stack([part.by[group] for part in parts]) for group in parts[0].by}
+        return cls(stack([part.sums for part in parts]), by=by)
 
 
 class RowSource(ABC):

@@ -8,7 +8,9 @@ from typing import Any
 from stattree.analysis.outcomes.outcome import ROLES, Outcome
 from stattree.analysis.outcomes.reading import require_variation
 from stattree.analysis.outcomes.recognition import Target, for_holdout
+from stattree.analysis.periods.reading import period_grouping
 from stattree.analysis.sources.opening import open_data
+from stattree.analysis.sources.partitions import Grouping
 from stattree.analysis.sources.source import DataTable, RowSource, Scope
 from stattree.analysis.study.fitted_trees import inherit_weights, required_variables, tree_target
 from stattree.analysis.study.money import outcome_kind, with_money
@@ -16,7 +18,7 @@ from stattree.analysis.study.options import Options
 from stattree.analysis.study.screening import candidates, choose_predictors
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.formula import Formula
-from stattree.data.formulas.syntax import Expression, columns_of
+from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import DataError, StattreeError
 from stattree.messages import say
 from stattree.tree.model import Tree
@@ -40,6 +42,8 @@ class Study:
     excluded: Mapping[str, str] = field(default_factory=dict)
     """Why a column is no part of `.`."""
     notes: tuple[str, ...] = ()
+    by: Grouping | None = None
+    """The periods, within each of which the segments are counted too."""
 
     @property
     def columns(self) -> list[str]:
@@ -84,8 +88,12 @@ def _read(
     options: Options,
     searches: bool,
 ) -> Study:
-    table, roles = table.with_roles({role: keywords.get(role) for role in (*ROLES, "response")})
+    table, roles = table.with_roles(
+        {role: keywords.get(role) for role in (*ROLES, "response", "by")}
+    )
     response, frame = roles.pop("response", None), table.frame
+    by = period_grouping(roles.pop("by"), frame) if "by" in roles else None
+    periods = columns_of(by.expression) if by else ()
     if isinstance(question, Formula):
         question = question.respelt(set(map(str, frame.columns)))
     tree = question.for_data(frame) if isinstance(question, Tree) else None
@@ -107,6 +115,8 @@ def _read(
     elif isinstance(question, Formula):
         outcome = table.recognise(Target(question.response, question.offsets, **asked), None)[0]
         variables = candidates(question, frame, outcome)
+        unnamed = {Column(name) for name in periods} - set(question.variables)
+        variables = tuple(variable for variable in variables if variable not in unnamed)
     else:
         if response is None:
             raise StattreeError('Name the outcome, as in response="lapse".')
@@ -116,6 +126,7 @@ def _read(
     outcome = with_money(outcome, table, keywords)
     names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]
     names += question.columns if isinstance(question, Formula) else []
+    names += periods
     present = set(map(str, frame.columns))
     columns = tuple(name for name in dict.fromkeys(names) if name in present)
     training, held = table.rows(Scope(outcome, columns, options.seed, required)), None
@@ -135,7 +146,7 @@ def _read(
         with in_the_holdout():
             held = _second_table(holdout, training.scope)
     share = holdout if isinstance(holdout, float) else None
-    return Study(outcome, options, variables, training, held, share, tree, excluded, notes)
+    return Study(outcome, options, variables, training, held, share, tree, excluded, notes, by)
 
 
 def _second_table(table: DataTable, scope: Scope) -> RowSource:

@@ -1,0 +1,1 @@
+"""Segments and levels period by period, and whether their effects are consistent."""
