@@ -73,7 +73,7 @@ class _Logit(Link):
         return np.asarray(special.logit(mean))
 
     def mean(self, predictor: Floats) -> Floats:
-        return 1 / (1 + np.exp(-predictor))
+        return np.asarray(1 / (1 + np.exp(-predictor)))
 
     def information(self, mean: Floats, base: Floats) -> Floats:
         return base * mean * (1 - mean)

@@ -26,10 +26,10 @@ def period_names(periods: Periods) -> list[str]:
 
 def cautions(periods: Periods) -> dict[int, str]:
     """A sentence for each segment whose effect is not the same in every period."""
-    name, found = named(periods.name), {}
+    name = named(periods.name)
+    found: dict[int, str] = {}
     names = dict(zip(periods.labels, period_names(periods), strict=True))
-    tests = periods.tests
-    for node, pattern, period in zip(*map(tests.get, ("node", "pattern", "rests_on")), strict=True):  # type: ignore[arg-type]
+    for node, pattern, period in periods.tests[["node", "pattern", "rests_on"]].to_numpy():
         if pattern == "one period":
             found[node] = say(
                 "This rests on {name} {period} alone: without it, no difference is shown.",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -157,6 +157,7 @@ def _label_levels(ax: Axes, levels: Sequence[str], width: float) -> None:
     room = width / len(shown) - 3
     longest = max(style.text_width(word, 7.5) for at in shown for word in levels[at].split() or "-")
     lines = [style.fit(levels[at], room, 7.5, most=3) for at in shown] if longest <= room else []
+    turn: dict[str, Any]
     if lines and all(len(each) < 3 for each in lines):
         names, turn = ["\n".join(each) for each in lines], {}
     else:
@@ -201,7 +202,8 @@ def plot_heat_map(
     if across > 20 and down > 8:
         marks = np.broadcast_to("untested" if verdicts is None else verdicts, grid.shape)
         texts = {
-            cell: LOOKS[marks[cell]].mark.strip("○") + format_number(float(value), kind, digits)
+            cell: LOOKS[str(marks[cell])].mark.strip("○")
+            + format_number(float(value), kind, digits)
             for cell, value in np.ndenumerate(grid)
             if np.isfinite(value)
         }
