@@ -54,6 +54,7 @@ def check(result, data, holdout=None, *, with_tree=True):
         ("amount", PAID, {}),
         ("amount", PAID, {"weights": "claims", "cluster": "policyholder"}),
         ("amount", PAID, {"expected": "cost"}),
+        ("amount", PAID, {"expected": "cost", "against": "rest"}),
         ("amount", CLAIMS, {"exposure": "exposure"}),
         ("profit", CLAIMS, {}),
         ("profit", CLAIMS, {"exposure": "exposure"}),

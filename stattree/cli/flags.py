@@ -89,6 +89,10 @@ OUTCOME: Flags = {
 }
 ROLES: Flags = {
     **OUTCOME,
+    "against": {
+        "choices": ("expected", "rest"),
+        "help": "with --expected, judge against 100%% (the default) or against the other rows",
+    },
     "trials": _flag("COLUMN", "how many trials a grouped row stands for"),
     "premium": _flag("COLUMN", "each row's earned premium, for loss ratios"),
     "cap": _flag("AMOUNT", "the most that one row's amount may count for", float),

@@ -34,7 +34,7 @@ def test_the_classic_test_is_statsmodels(tree, data):
         events, sizes = data["y"].groupby(~inside).agg(["sum", "size"]).T.to_numpy()
         assert (row.statistic, row.p_classic) == pytest.approx(proportions_ztest(events, sizes))
         wilson = proportion_confint(events[0], sizes[0], method="wilson")
-        assert (row.conf_low, row.conf_high) == pytest.approx(wilson)
+        assert (row.classic_low, row.classic_high) == pytest.approx(wilson)
         assert row.p_adjusted >= row.p_classic
 
 

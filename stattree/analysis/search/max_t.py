@@ -1,5 +1,7 @@
 """Verdicts for an rpart tree on the rows that grew it, by Westfall and Young's (1993) max-T."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from stattree.analysis.outcomes.contrast import classic_test, contrast
@@ -47,6 +49,9 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
     p_values = np.array([choices.node_p_values(strengths[0]), choices.split_p_values(strengths[1])])
     floor, critical = np.zeros(len(parent)), choices.critical(options.alpha)
 
+    # Against the rest, a child of the root is tested just as it is against its sibling.
+    is_one_test = (choices.depth == 1) & (rows.outcome.against == "rest")
+
     if obstacle := _obstacle(tree, sample, options):
         text = say(
             "Adjusted p-values allow for the search by a Bonferroni bound over every rule that "
@@ -57,13 +62,15 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
     else:
         columns = list(map(sample.column, tree.predictors))
         depth = min(tree.control.maxdepth, DEEPEST)
-        reference = Reference(tree, columns, rows, depth, least)
+        noise = replace(rows, outcome=rows.outcome.relative)
+        reference = Reference(tree, columns, noise, depth, least)
         most = options.most_trees
         is_shallow = choices.depth <= depth
+        p_values[:, 0] = np.nan
         floor[is_shallow] = 1 / (most + 1)
         # Where even the bound is below the floor, resampling could only confirm it.
         is_open = is_shallow & (p_values > floor)
-        is_open[1, choices.depth == 1] = False
+        is_open[1, is_one_test] = False
         families, places = np.nonzero(is_open)
         has_finding = bool((p_values[0, ~is_open[0]] <= options.alpha).any())
         p_values[is_open], by_depth, count = _simulate(
@@ -73,10 +80,11 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
         adjustment = _describe(reference, count, most, bool(is_shallow.all()))
 
     p_adjusted, p_split = np.maximum(p_values, floor)
+    p_adjusted[0] = np.nan
     # Chance in the resampling must not put an adjusted p-value below the classic one.
     p_classic = classic_test(rows.outcome, sums, against_rest, options.correct)[1]
     p_adjusted = np.maximum(p_adjusted, p_classic)
-    p_split = np.where(choices.depth == 1, p_adjusted, p_split)
+    p_split = np.where(is_one_test, p_adjusted, p_split)
     # No split holds up in a tree where no node does, so the two columns share one error rate.
     p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
     corrected = _corrected(against_rest.estimate, strengths[1], choices)

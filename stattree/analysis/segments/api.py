@@ -27,6 +27,7 @@ class SegmentKeywords(TypedDict, total=False):
     outcome: str | None
     exposure: Any
     expected: Any
+    against: str | None
     cluster: Any
     weights: Any
     trials: Any
@@ -55,6 +56,7 @@ def segment(
     outcome: str | None = None,
     exposure: Any = None,
     expected: Any = None,
+    against: str | None = None,
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
@@ -91,6 +93,8 @@ def segment(
     outcome : "binary", "frequency" or "amount"; by default, inferred from the response
     exposure : each row's time at risk
     expected : each row's expected outcome under a tariff, its exposure included
+    against : "expected" (the default with `expected`) judges the portfolio and each segment
+        against 100%; "rest" judges each segment against the other rows
     cluster : the policyholder, where one has several rows
     weights : how much each row matters; never a count of rows
     trials : the rows that each row stands for, of which the response counts the events
@@ -148,6 +152,7 @@ def node_tests(
     outcome: str | None = None,
     exposure: Any = None,
     expected: Any = None,
+    against: str | None = None,
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
@@ -170,7 +175,7 @@ def node_tests(
     tree : from `rpart`, `read_rpart`, `load_tree` or `from_sklearn`
     data : the rows that grew the tree
     response : the outcome, as a column name or one value a row, if the tree has no formula
-    event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
+    event, outcome, exposure, expected, against, cluster, weights, trials : as for `segment`
     premium, cap, spread_excess, by : as for `segment`
     holdout : a second table to test on instead
     alpha, conf_level, correct, adjust, seed, simulations : as for `segment`
@@ -204,6 +209,7 @@ def rule_tests(
     outcome: str | None = None,
     exposure: Any = None,
     expected: Any = None,
+    against: str | None = None,
     cluster: Any = None,
     weights: Any = None,
     trials: Any = None,
@@ -224,7 +230,7 @@ def rule_tests(
         rules, a column whose values are the segments, or a formula such as "lapse ~ region"
     data : as for `segment`
     response : the outcome, as a column name or one value a row, unless a formula names it
-    event, outcome, exposure, expected, cluster, weights, trials : as for `segment`
+    event, outcome, exposure, expected, against, cluster, weights, trials : as for `segment`
     premium, cap, spread_excess, by : as for `segment`
     alpha, conf_level, correct : as for `segment`
     adjust : the `p_adjust` method that allows for the number of segments

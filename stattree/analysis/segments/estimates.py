@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stattree.analysis.outcomes.contrast import Contrast, classic_test, contrast
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.sums import Places, Sums, parent_places
+from stattree.analysis.segments.limits import classic_limits, searched_limits
+from stattree.analysis.study.options import Options
 from stattree.errors import DataError
 from stattree.messages import say
-from stattree.stats import intervals
-from stattree.stats.intervals import Floats, Interval
+from stattree.stats.intervals import Floats
 
 FULL_CREDIBILITY = 1082
 CREDIBILITY_STANDARD = say("1,082 events: within 5% of the true value with 90% probability")
@@ -44,8 +44,13 @@ def parents_of(labels: pd.DataFrame) -> Places:
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[str, Any]:
-    """Every column that needs neither the tree's shape nor a verdict."""
+def describe(
+    outcome: Outcome, sums: Sums, options: Options, critical: Floats | None = None
+) -> dict[str, Any]:
+    """Every column that needs neither the tree's shape nor a verdict.
+
+    The intervals allow for a search if its `critical` values are given.
+    """
     against = contrast(outcome, sums, np.zeros(len(sums["n"]), np.int64))
     estimate, rest = against.estimate, against.rest
     if outcome.kind == "amount" and _squares(sums, estimate)[0] < _LEAST_SPREAD * sums["yy"][0]:
@@ -72,22 +77,20 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
         columns["premium"] = sums["base"]
     if "excess" in sums:
         columns |= {"excess": sums["excess"], "capped": as_counts(sums["capped"])}
+    limits = classic = classic_limits(outcome, sums, against, options)
+    if critical is not None:
+        limits = searched_limits(outcome, sums, against, options, critical)
     columns["estimate"] = estimate
-    columns["conf_low"], columns["conf_high"] = _interval(outcome, against, level)
+    columns["conf_low"], columns["conf_high"] = limits["conf"]
+    columns["classic_low"], columns["classic_high"] = classic["conf"]
     columns["index"] = estimate / estimate[0]
     columns |= {"rest_n": as_counts(rest["n"]), "rest_events": as_counts(rest["events"])}
     columns["rest_estimate"] = against.rest_estimate
 
-    if outcome.is_plain_binary:
-        counts = (sums["actual"], sums["n"], rest["actual"], rest["n"])
-        difference = intervals.difference_interval(*counts, level, correct)
-        ratio = intervals.relative_risk_interval(*counts, level)
-    else:
-        difference, ratio = _comparison_intervals(outcome, sums, against, level)
     columns["difference"] = estimate - against.rest_estimate
-    columns["difference_low"], columns["difference_high"] = difference
+    columns["difference_low"], columns["difference_high"] = limits["difference"]
     columns["ratio"] = estimate / against.rest_estimate
-    columns["ratio_low"], columns["ratio_high"] = ratio
+    columns["ratio_low"], columns["ratio_high"] = limits["ratio"]
 
     if outcome.kind == "frequency":
         columns["dispersion"] = _squares(sums, estimate) / (estimate * sums["spread"])
@@ -97,9 +100,9 @@ def describe(outcome: Outcome, sums: Sums, level: float, correct: bool) -> dict[
         columns["largest_share"] = sums["largest"] / sums["actual"]
     columns["gain"] = sums["actual"] / sums["actual"][0]
     columns["credibility"] = _credibility(outcome, sums, against)
-    statistic, p_value = classic_test(outcome, sums, against, correct)
+    statistic, p_value = classic_test(outcome, sums, against, options.correct)
     test = outcome.test
-    if correct and outcome.is_plain_binary:
+    if options.correct and outcome.is_plain_binary:
         test = say("two-proportion z-test with Yates' correction")
     return columns | {"test": test, "exact": False, "statistic": statistic, "p_classic": p_value}
 
@@ -126,34 +129,6 @@ def as_counts(values: Floats) -> Any:
 def _squares(sums: Sums, estimate: Floats) -> Floats:
     """The sum of squared residuals."""
     return np.maximum(sums["yy"] - 2 * estimate * sums["ye"] + estimate**2 * sums["ee"], 0)
-
-
-def _interval(outcome: Outcome, against: Contrast, level: float) -> Interval:
-    """The family's own interval, at the sample size that would give the estimate's variance."""
-    estimate, size = against.estimate, 1 / against.own_variance
-    low, high = outcome.distribution.interval(estimate, size, against.df, level)
-    is_constant = np.isinf(size)
-    return np.where(is_constant, estimate, low), np.where(is_constant, estimate, high)
-
-
-def _comparison_intervals(
-    outcome: Outcome, sums: Sums, against: Contrast, level: float
-) -> tuple[Interval, Interval]:
-    """Wald's intervals for the difference and the log ratio, at the test's own dispersion."""
-    mean, rest_mean = against.estimate, against.rest_estimate
-    base, rest_base = sums["base"], against.rest["base"]
-    dispersion = against.variance / (1 / base + 1 / rest_base)
-    own = dispersion * outcome.distribution.variance(mean) / base
-    other = dispersion * outcome.distribution.variance(rest_mean) / rest_base
-    quantile = special.stdtrit(against.df, (1 + level) / 2)
-    width = quantile * np.sqrt(own + other)
-    factor = np.exp(quantile * np.sqrt(own / mean**2 + other / rest_mean**2))
-    ratio = np.where((mean >= 0) & (rest_mean >= 0), mean / rest_mean, np.nan)
-    unbounded = (ratio == 0) | np.isinf(ratio)
-    return (
-        (mean - rest_mean - width, mean - rest_mean + width),
-        (np.where(unbounded, 0.0, ratio / factor), np.where(unbounded, np.inf, ratio * factor)),
-    )
 
 
 def _credibility(outcome: Outcome, sums: Sums, against: Contrast) -> Floats:

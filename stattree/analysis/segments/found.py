@@ -18,6 +18,7 @@ from stattree.analysis.study.screening import idle_factors, leak_warnings, void_
 from stattree.analysis.study.study import Study
 from stattree.data.formulas.syntax import deparse
 from stattree.messages import say
+from stattree.stats.intervals import normal_quantile
 from stattree.tree import pruning
 from stattree.tree.model import Tree
 from stattree.tree.nodes import lineage
@@ -93,6 +94,8 @@ def _keep_what_holds(
     ranked = np.lexsort((-np.abs(z), verdicts.p_adjusted))
     findings = [place for place in ranked if verdicts.p_adjusted[place] <= alpha]
     for sign in dict.fromkeys(np.sign(z[findings])):
+        if sign * z[0] >= normal_quantile(1 - alpha):
+            continue  # The whole portfolio is off its expected outcome in this direction.
         alike = [place for place in findings if np.sign(z[place]) == sign]
         if not any(numbers[place] // 2 in inner for place in alike):
             inner |= with_ancestors([min(alike, key=lambda place: numbers[place].bit_length())])

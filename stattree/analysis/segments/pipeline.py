@@ -79,7 +79,8 @@ def judge(study: Study, proposal: Proposal) -> Segments:
     if held:
         table = beside_training(table, counted.sums, proposal.counted.sums)
     if not tree:
-        table["p_split"] = table["p_adjusted"]
+        if outcome.against == "rest":
+            table["p_split"] = table["p_adjusted"]
         if counted.groups:
             table = table.assign(
                 **cumulative_gains(labels, counted.sums, table["estimate"].to_numpy())

@@ -46,15 +46,16 @@ def script_of(result: SegmentFacts) -> str:
     }
     has_blank_rows = NO_PREDICTOR in result.reconciliation.left_out
     kinds = (outcome.kind, outcome.distribution.r_name, outcome.base_power, outcome.is_plain_binary)
+    options = result.options
     plan = ScriptPlan(
         sources,
-        Measure(parts, *kinds, result.options.correct),
+        Measure(parts, *kinds, options.correct, options.conf_level, outcome.against == "expected"),
         result.table,
         tree if _can_regrow(result) else None,
         is_own_tree=result.source == "segment",
         needs_one_of=tuple(p.expression for p in predictors) if has_blank_rows else (),
         holdout_share=holdout.share,
-        seed=result.options.seed,
+        seed=options.seed,
     )
     return r_script(plan)
 

@@ -31,9 +31,14 @@ def node_table(
     outcome: Outcome, labels: pd.DataFrame, sums: Sums, verdicts: Verdicts, options: Options
 ) -> pd.DataFrame:
     """The table of a tree whose verdicts allow for its search."""
-    columns = describe(outcome, sums, options.conf_level, options.correct)
+    columns = describe(outcome, sums, options, verdicts.critical)
     columns |= cumulative_gains(labels, sums, columns["estimate"])
-    return _assemble(labels, columns, verdicts, options.alpha)
+    if outcome.against == "expected":
+        # Nothing chose the whole portfolio, so it has the test of a stated segment.
+        whole = {key: values[:1] for key, values in sums.items()}
+        for name, own in _fixed_tests(outcome, whole, columns["test"], options).items():
+            columns[name] = _with_first(own[0], np.broadcast_to(columns[name], len(labels)))
+    return _assemble(outcome, labels, columns, verdicts, options.alpha)
 
 
 def plain_adjustment(options: Options) -> Adjustment:
@@ -50,12 +55,8 @@ def fixed_table(
     outcome: Outcome, labels: pd.DataFrame, sums: Sums, options: Options
 ) -> pd.DataFrame:
     """The table of segments that were chosen without these rows, so that plain tests hold."""
-    columns = describe(outcome, sums, options.conf_level, options.correct)
-    root = np.zeros(len(labels), np.int64)
-    p_value, is_exact = _fixed_p_values(outcome, sums, root, "all", options.correct)
-    exact = say("Fisher's exact test") if outcome.is_plain_binary else say("exact Poisson test")
-    names = pd.array([exact if each else columns["test"] for each in is_exact], dtype="str")
-    columns |= {"p_classic": p_value, "test": names, "exact": is_exact}
+    columns = describe(outcome, sums, options)
+    columns |= _fixed_tests(outcome, sums, columns["test"], options)
 
     parent = parents_of(labels)
     p_split = _fixed_p_values(outcome, sums, parent, "parent", options.correct)[0]
@@ -67,14 +68,26 @@ def fixed_table(
     comparison[0] = 0
     _, first, which = np.unique(comparison, return_index=True, return_inverse=True)
     verdicts = Verdicts(
-        p_adjusted=p_adjust(p_value, options.adjust),
+        p_adjusted=p_adjust(_with_first(np.nan, columns["p_classic"]), options.adjust),
         p_split=p_adjust(p_split[first], options.adjust)[which],
         p_floor=np.zeros(len(labels)),
         corrected=columns["estimate"],
         critical=np.full(len(labels), -special.ndtri(options.alpha / 2)),
         adjustment=plain_adjustment(options),
     )
-    return _assemble(labels, columns, verdicts, options.alpha)
+    return _assemble(outcome, labels, columns, verdicts, options.alpha)
+
+
+def _fixed_tests(outcome: Outcome, sums: Sums, usual: str, options: Options) -> dict[str, Any]:
+    root = np.zeros(len(sums["n"]), np.int64)
+    p_value, is_exact = _fixed_p_values(outcome, sums, root, "all", options.correct)
+    exact = say("Fisher's exact test") if outcome.is_plain_binary else say("exact Poisson test")
+    names = pd.array([exact if each else usual for each in is_exact], dtype="str")
+    return {"p_classic": p_value, "test": names, "exact": is_exact}
+
+
+def _with_first(first: Any, values: Any) -> list[Any]:
+    return [first, *values[1:].tolist()]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -90,11 +103,17 @@ def beside_training(table: pd.DataFrame, sums: Sums, training: Sums) -> pd.DataF
 
 
 def _assemble(
-    labels: pd.DataFrame, columns: dict[str, Any], verdicts: Verdicts, alpha: float
+    outcome: Outcome,
+    labels: pd.DataFrame,
+    columns: dict[str, Any],
+    verdicts: Verdicts,
+    alpha: float,
 ) -> pd.DataFrame:
-    significant = verdicts.p_adjusted <= alpha
-    direction = np.where(columns["difference"] > 0, "higher", "lower")
-    otherwise = np.where(np.isnan(verdicts.p_adjusted), "untested", "not significant")
+    p_adjusted = np.array(_with_first(columns["p_classic"][0], verdicts.p_adjusted))
+    significant = p_adjusted <= alpha
+    excess = columns["estimate"] - 1 if outcome.against == "expected" else columns["difference"]
+    direction = np.where(excess > 0, "higher", "lower")
+    otherwise = np.where(np.isnan(p_adjusted), "untested", "not significant")
     tests = {name: columns.pop(name) for name in ("test", "exact", "statistic", "p_classic")}
     first: dict[str, Any] = {name: labels[name].array for name in labels.columns}
     return pd.DataFrame(
@@ -103,9 +122,9 @@ def _assemble(
             **columns,
             "estimate_corrected": verdicts.corrected,
             **tests,
-            "p_adjusted": verdicts.p_adjusted,
-            "p_split": verdicts.p_split,
-            "p_floor": verdicts.p_floor,
+            "p_adjusted": p_adjusted,
+            "p_split": _with_first(np.nan, verdicts.p_split),
+            "p_floor": _with_first(0.0, verdicts.p_floor),
             "significant": significant,
             "verdict": np.where(significant, direction, otherwise),
         }
@@ -129,6 +148,14 @@ def _fixed_p_values(
         for place in np.flatnonzero(is_exact):
             cells = [(s["actual"][place], (s["n"] - s["actual"])[place]) for s in (sums, rest)]
             p_value[place] = TwoByTwo(np.rint(cells).astype(np.int64)).p_value(1, "two.sided")
+    elif outcome.kind != "amount" and outcome.against == "expected" and name == "all":
+        # As below, but the count is Poisson, with no total to condition on.
+        scale = against.own_variance * sums["base"] if outcome.weights else 1
+        count, expected = sums["actual"] / scale, sums["base"] / scale
+        more = np.where(count > 0, special.gammainc(count, expected), 1.0)
+        exact = np.minimum(2 * np.minimum(special.gammaincc(count + 1, expected), more), 1)
+        is_exact = (expected < FEW_EVENTS) & (exact >= p_value)
+        p_value = np.where(is_exact, exact, p_value)
     elif outcome.kind != "amount":
         # Given the total, a node's count is binomial. That ignores overdispersion, so the
         # larger p-value stands. Weighted events count as the plain ones that would be as precise.

@@ -13,6 +13,7 @@ from stattree.analysis.sources.opening import open_data
 from stattree.analysis.sources.partitions import Grouping
 from stattree.analysis.sources.source import DataTable, RowSource, Scope
 from stattree.analysis.study.fitted_trees import inherit_weights, required_variables, tree_target
+from stattree.analysis.study.forecasts import require_totals, with_comparison
 from stattree.analysis.study.money import outcome_kind, with_money
 from stattree.analysis.study.options import Options
 from stattree.analysis.study.screening import candidates, choose_predictors
@@ -70,7 +71,8 @@ class Study:
 def open_study(
     question: Question, data: Any, keywords: Mapping[str, Any], *, searches: bool = True
 ) -> Iterator[Study]:
-    """`keywords` holds any of the roles and options, `response`, `event`, `outcome`, `holdout`.
+    """`keywords` holds any of the roles and options, `response`, `event`, `outcome`, `against`
+    and `holdout`.
 
     A study that `searches` has its predictors screened. A database is open until the block ends.
     """
@@ -124,6 +126,7 @@ def _read(
         outcome, variables = table.recognise(Target(response, **asked), None)[0], tuple(question)
 
     outcome = with_money(outcome, table, keywords)
+    outcome = with_comparison(outcome, keywords.get("against"))
     names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]
     names += question.columns if isinstance(question, Formula) else []
     names += periods
@@ -140,6 +143,8 @@ def _read(
     excluded: dict[str, str] = {}
     if searches or table.is_in_memory:
         require_variation(training.sample().rows)
+    if outcome.expected and outcome.exposure:
+        require_totals(training.sample().rows)
     if searches and isinstance(question, Formula):
         variables, excluded = choose_predictors(question, training.sample(), variables)
     if isinstance(holdout, DataTable):

@@ -43,7 +43,8 @@ if (!all(comparison$agrees)) {
 cat("R agrees with stattree on all", nrow(comparison), "figures.\\n")"""
 _NO_TREE = "# R cannot grow these segments from these rows, so only their rules are checked."
 _TRIPS_RPART = re.compile(r"[`\\\x00-\x1f]")
-_FIGURES = ["n", "events", "estimate", "rest_estimate", "statistic", "p_classic"]
+_FIGURES = ["n", "events", "estimate", "rest_estimate"]
+_FIGURES += ["statistic", "p_classic", "classic_low", "classic_high"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,9 @@ class Measure:
     base_power: int
     is_plain_binary: bool
     correct: bool
+    conf_level: float
+    is_absolute: bool
+    """Whether segments are tested against 100% of the expected outcome."""
 
 
 @dataclass(frozen=True)
@@ -188,22 +192,24 @@ def _numbers(name: str, table: pd.DataFrame) -> str:
 def _tests(study: ScriptPlan) -> Iterator[str]:
     measure = study.measure
     if measure.is_plain_binary:
-        test = f"proportion_test(tested, inside, {str(bool(measure.correct)).upper()}, exact)"
+        test = f"proportion_test(tested, inside, {str(bool(measure.correct)).upper()}"
     else:
         settings = f'{measure.family}(), "{measure.kind}", {measure.base_power}'
         settings += f", weighted = {str('weights' in measure.parts).upper()}"
-        test = f"robust_test(tested, inside, {settings}, exact = exact)"
+        test = f"robust_test(tested, inside, {settings},\n"
+        test += f"      absolute = {str(measure.is_absolute).upper()}"
     events = "tested$value[inside]" + " != 0" * (measure.kind == "amount")
     yield f"""\
 estimate <- function(rows) sum(rows$weight * rows$value) / sum(rows$weight * rows$base)
 figures <- t(mapply(function(rule, exact) {{
   inside <- selects(rule, {list(study.sources)[-1]})[tested$at]
-  test <- c(NA, NA)
-  if (any(inside) && !all(inside)) {{
-    test <- {test}
+  test <- rep(NA, 4)
+  if (any(inside)) {{
+    test <- {test}, exact = exact, level = {measure.conf_level!r})
   }}
   c(n = sum(inside), events = sum({events}), estimate = estimate(tested[inside, ]),
-    rest_estimate = estimate(tested[!inside, ]), statistic = test[1], p_classic = test[2])
+    rest_estimate = estimate(tested[!inside, ]), statistic = test[1], p_classic = test[2],
+    classic_low = test[3], classic_high = test[4])
 }}, rules, ours$exact == 1))
 print(as.data.frame(figures))
 comparison <- side_by_side(ours, figures)"""

@@ -140,25 +140,47 @@ is_within <- function(numbers, node) {
   numbers %/% 2^pmax(floor(log2(numbers)) - floor(log2(node)), 0) == node
 }
 
-# The pooled two-proportion test, as z.
-proportion_test <- function(rows, inside, correct, exact) {
+wilson <- function(events, size, level) {
+  suppressWarnings(prop.test(min(events, size), size, conf.level = level, correct = FALSE))$conf.int
+}
+
+# The family's interval for a mean, whose variance is `variance` times the family's own. That is
+# `pooled` from all rows, unless what the segment's own rows have `shown` is plainly less.
+own_interval <- function(mean, family, kind, pooled, shown, events, is_told, df, level) {
+  plausible <- 1 + (if (kind == "amount") 200 else 20) / max(events, 1)
+  faded <- max((plausible * shown)^2 / pooled, shown)
+  size <- 1 / (if (is_told) min(faded, pooled, na.rm = TRUE) else pooled)
+  tails <- c(1 - level, 1 + level) / 2
+  if (!is.finite(size)) return(rep(if (is.na(size)) NA else mean, 2))
+  switch(family$family,
+    binomial = wilson(mean * size, size, level),
+    poisson = qgamma(tails, mean * size + 0:1) / size,
+    Gamma = mean * size / qgamma(rev(tails), size),
+    gaussian = mean + qt(tails, df) / sqrt(size))
+}
+
+# The pooled two-proportion test, as z and p, and Wilson's interval.
+proportion_test <- function(rows, inside, correct, exact, level) {
   events <- c(sum(rows$value[inside]), sum(rows$value[!inside]))
   sizes <- c(sum(inside), sum(!inside))
+  limits <- wilson(events[1], sizes[1], level)
+  if (all(inside)) return(c(NA, NA, limits))
   test <- suppressWarnings(prop.test(events, sizes, correct = correct))
   p <- if (exact) fisher.test(cbind(events, sizes - events))$p.value else test$p.value
-  unname(c(sign(-diff(events / sizes)) * sqrt(test$statistic), p))
+  unname(c(sign(-diff(events / sizes)) * sqrt(test$statistic), p, limits))
 }
 
 # The signed root of the likelihood ratio, scaled by the larger of two estimates of the variance
 # of the difference: the sandwich, and one that pools the dispersion of both sides. A side with
-# few rows or clusters limits the degrees of freedom.
-robust_test <- function(rows, inside, family, kind, power, weighted, exact) {
+# few rows or clusters limits the degrees of freedom. An `absolute` test is of the segment's own
+# mean against 1. Gives z, p and the interval of that mean.
+robust_test <- function(rows, inside, family, kind, power, weighted, absolute, exact, level) {
   sides <- function(x) c(sum(x[inside]), sum(x[!inside]))
   side <- 2 - inside
   y <- rows$weight * rows$value
   e <- rows$weight * rows$base
   base <- sides(e)
-  means <- sides(y) / base
+  means <- ifelse(base > 0, sides(y) / base, 0)
   ratio <- sum(family$dev.resids(means, rep(sum(y) / sum(e), 2), base))
   varies <- family$variance(means) > 1e-24
   residual <- (y - means[side] * e) * ifelse(varies, family$variance(means)^-0.5, 0)[side]
@@ -174,20 +196,36 @@ robust_test <- function(rows, inside, family, kind, power, weighted, exact) {
   sizes <- sides(e^2)
   influence <- c(1, -1)[side] / base[side]
   sandwich <- sum((residual * influence)^2)
+  own <- c(sum(residual[inside]^2), dispersion * spread[1])
+  events <- sum(if (kind == "amount") rows$value[inside] != 0 else rows$value[inside])
+  if (kind == "binary") events <- min(events, sum(inside) - events)
   if (!is.null(rows$cluster)) {
     squares <- function(x) sum(rowsum(x, rows$cluster)^2)
     pairs <- function(x) squares(x) - sum(x^2)
     covariance <- if (anyDuplicated(rows$cluster)) max(pairs(residual), 0) / pairs(e) else 0
     pooled <- pooled + covariance * pairs(e * influence)
     sandwich <- squares(residual * influence)
+    own <- c(squares(residual * inside), own[2] + covariance * pairs(e * inside))
+    events <- min(events, length(unique(rows$cluster[inside])))
     sizes <- c(squares(e * inside), squares(e * !inside))
     df <- length(unique(rows$cluster)) - 2
   }
+  own <- own / base[1]^2
+  known <- if (kind == "amount") 0 else spread[1] / base[1]^2
+  own_df <- min(df, base[1]^2 / sizes[1] / (if (known) max(1 - known / max(own), 0) else 1)^2)
+  is_told <- if (kind == "amount") events >= 5 else sum(inside) > 1
+  limits <- own_interval(means[1], family, kind, max(own), max(own[1], known), events, is_told,
+                         own_df, level)
+  if (all(inside) && !absolute) return(c(NA, NA, limits))
   variance <- max(sandwich, pooled)
   unknown <- if (kind == "amount") 1 else max(1 - independent / variance, 0)
   df <- min(df, 1 / max(sizes / base^2) / unknown^2)
   z <- sign(-diff(means)) * sqrt(max(ratio, 0) * sum(1 / base) / variance)
-  if (kind == "amount" && family$family != "gaussian") {
+  if (absolute) {
+    z <- sign(means[1] - 1) * sqrt(abs(family$dev.resids(means[1], 1, 1)) / max(own))
+    df <- own_df
+  }
+  if (kind == "amount" && family$family != "gaussian" && !(absolute && isTRUE(z <= 0))) {
     # However large they are, k amounts all land in a small side with probability share^k.
     high <- 2 - isTRUE(z > 0)
     k <- (sides(y)^2 / sides(y^2))[high]
@@ -196,12 +234,17 @@ robust_test <- function(rows, inside, family, kind, power, weighted, exact) {
       z <- sign(z) * min(abs(z), -qnorm(k * log(share) - log(2), log.p = TRUE))
     }
   }
-  if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA))
+  if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA, limits))
   # With few events, twice the smaller tail of poisson.test, which here takes fractions too.
+  if (absolute) {
+    counts <- c(sides(y)[1], base[1]) / (if (weighted) max(own) * base[1] else 1)
+    tails <- c(pgamma(counts[2], counts[1]), pgamma(counts[2], counts[1] + 1, lower.tail = FALSE))
+    return(c(z, min(2 * tails, 1), limits))
+  }
   counts <- if (family$family == "binomial" && sum(y) > sum(e) / 2) base - sides(y) else sides(y)
   if (weighted) counts <- counts * sum(1 / base) / variance
   tails <- ifelse(counts > 0, pbeta(base / sum(base), counts, rev(counts) + 1), 1)
-  c(z, min(2 * tails, 1))
+  c(z, min(2 * tails, 1), limits)
 }
 
 # A row for each figure, with stattree's value beside R's.
