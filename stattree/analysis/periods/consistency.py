@@ -81,7 +81,7 @@ def with_periods(
 def _figures(outcome: Outcome, sums: Sums, options: Options) -> dict[str, Any]:
     estimate = sums["actual"] / sums["base"]
     try:
-        columns = describe(outcome, sums, options.conf_level, options.correct)
+        columns = describe(outcome, sums, options)
     except DataError:  # A period of one row, or of equal amounts, has no spread to test with.
         columns = {"n": as_counts(sums["n"]), "estimate": estimate, "index": estimate / estimate[0]}
     return {key: columns[key] for key in _SHOWN if key in columns} | {"portfolio": estimate[0]}
