@@ -8,7 +8,8 @@ import numpy as np
 from stattree.cart.folds import Folds
 from stattree.cart.grower import Grower, Grown
 from stattree.cart.kernels import totals
-from stattree.cart.kernels.layout import WEIGHT, Floats, Objective, Records
+from stattree.cart.kernels.layout import Floats, Objective, Records
+from stattree.cart.outcomes import weights_of
 
 
 def cp_columns(grown: Grown, cp: float) -> Floats:
@@ -44,9 +45,13 @@ def grow_fold(
 ) -> tuple[Grown, float]:
     """The tree without one fold, and the risk that its complexities are measured against."""
     is_held = folds == fold
-    rows, weights = np.arange(len(folds), dtype=np.uint32), outcome.rows[:, WEIGHT]
-    scale = root_risk * (weights.sum(where=~is_held) / weights.sum())
-    return grower.grow(outcome, rows[~is_held], held=rows[is_held], risk_scale=scale), scale
+    rows = np.arange(len(folds), dtype=np.uint32)
+    held, rows = np.flatnonzero(is_held), rows[~is_held]
+    if (weights := weights_of(outcome.rows)) is None:
+        scale = root_risk * (len(rows) / len(folds))
+    else:
+        scale = root_risk * (weights.sum(where=~is_held) / weights.sum())
+    return grower.grow(outcome, rows, held=held, risk_scale=scale), scale
 
 
 def held_losses(grown: Grown, outcome: Objective, uses_roots: bool) -> Floats:
@@ -64,7 +69,8 @@ def error_columns(
     """xerror and xstd as R has them, then both again with the loss matrix the right way round."""
     # A negative cp has no geometric mean, and R then stays at the row above.
     thresholds = np.fmin.accumulate(typical_cps(cps, 10 * cps[0]))
-    sums, weight = np.zeros((len(cps), 4)), outcome.rows[:, WEIGHT].sum()
+    sums, weights = np.zeros((len(cps), 4)), weights_of(outcome.rows)
+    weight = len(outcome.rows) if weights is None else weights.sum()
     for nodes, losses, scale in fold_losses:
         totals.spread_losses(nodes, losses, thresholds * scale, sums)
     with np.errstate(invalid="ignore"):

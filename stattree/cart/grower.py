@@ -68,12 +68,20 @@ class Grown:
 
 
 class Grower:
-    """Grows trees under one control. Several threads may call `grow` at once."""
+    """Grows trees under one control. Several threads may call `grow` at once.
+
+    Unless it `rounds_as_r`, the first of equally good splits wins, which is quicker.
+    """
 
     def __init__(
-        self, design: Design, control: Control, cost: Sequence[float] | None = None
+        self,
+        design: Design,
+        control: Control,
+        cost: Sequence[float] | None = None,
+        *,
+        rounds_as_r: bool = True,
     ) -> None:
-        self.design, self.control = design, control
+        self.design, self.control, self._rounds_as_r = design, control, rounds_as_r
         self._costs = np.ones(len(design.variables)) if cost is None else np.array(cost, float)
         self._own = threading.local()
 
@@ -158,29 +166,35 @@ class Grower:
             float(control.cp),
             risk_scale,
             keeps_splits,
+            self._rounds_as_r,
         )
 
     def _space(self, width: int, n_rows: int) -> tuple[layout.Scratch, tuple[Any, ...], Floats]:
         """This thread's working arrays. Most of their pages are never touched."""
         if getattr(self._own, "width", 0) != width or self._own.n_rows < n_rows:
             n_variables, n_bins = len(self._costs), len(self.design.only_code)
+            most_bins = int(self.design.variables["n_bins"].max())
+            sums = _aligned_zeros(layout.BOUND + 1, width)
             scratch = layout.Scratch(
                 costs=self._costs,
                 found=np.zeros(n_variables, layout.SPLIT),
                 level_sides=np.zeros(n_bins, np.int8),
                 ranking=np.zeros(n_variables + 2, np.int64),
-                gain_bounds=np.zeros(n_bins),
+                running=np.zeros((width, most_bins)),
+                gain_bounds=np.empty(most_bins),
+                level_keys=np.empty(n_bins),
                 is_open=np.zeros(n_bins, np.uint8),
                 sequence=np.empty(n_bins, np.int64),
                 keys=np.empty(n_rows + 1, np.int64),
                 spare_keys=np.empty(max(n_rows, n_bins), np.int64),
                 digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
                 spare_histogram=_aligned_zeros(1, n_bins * width)[0],
-                sums=_aligned_zeros(layout.NOTHING + 1, width),
+                sums=sums,
+                low_column=sums[layout.LOW].reshape(width, 1),
                 stop=stop_flag(),
             )
             lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
-            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 2, n_bins * width)
+            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 3, n_bins * width)
             self._own.space = scratch, (np.empty(n_rows, np.int8), *lists), histograms
             self._own.width, self._own.n_rows = width, n_rows
         space: tuple[layout.Scratch, tuple[Any, ...], Floats] = self._own.space

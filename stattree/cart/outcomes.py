@@ -21,30 +21,32 @@ def class_outcome(
     repeats: Column | None = None,
 ) -> Objective:
     """Classes coded from 0. A row counts as `repeats` rows, each of its weight."""
-    rows = _rows(codes, 0.0, weights, repeats)
-    totals = np.bincount(np.asarray(codes, np.intp), rows[:, layout.WEIGHT], n_classes)
+    rows = _rows(codes, None, weights, repeats)
+    row_weights = weights_of(rows)
+    totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes).astype(float)
     # Ties hang on last bits, so each sum here is made as R makes it: in order, or in long doubles.
     observed = default = totals / totals.sum()
-    if weights is not None:
-        observed = totals / rows[:, layout.WEIGHT].cumsum()[-1]
+    if weights is not None and row_weights is not None:
+        observed = totals / row_weights.cumsum()[-1]
         long_totals = np.zeros(n_classes, np.longdouble)
-        np.add.at(long_totals, codes, rows[:, layout.WEIGHT].astype(np.longdouble))
+        np.add.at(long_totals, codes, row_weights.astype(np.longdouble))
         rounded = long_totals.astype(np.float64)
         default = rounded / float(rounded.sum(dtype=np.longdouble))
     priors = default if parms.prior is None else np.array(parms.prior)
     loss = 1 - np.eye(n_classes) if parms.loss is None else np.array(parms.loss, float)
     stakes, divisor = priors[:, None] * loss, np.where(observed > 0, observed, np.inf)
     ratios, masses = priors / divisor, stakes.cumsum(1)[:, -1] / (stakes.cumsum()[-1] * divisor)
-    is_whole = (masses[observed > 0] == 1).all() and (weights is None or (weights % 1 == 0).all())
+    is_whole = _is_whole(row_weights)
+    has_whole_masses = is_whole and bool((masses[observed > 0] == 1).all())
     criterion = layout.GINI if parms.split == "gini" else layout.INFORMATION
     width = ((n_classes + 1) // N_SUMS + 1) * N_SUMS
-    return Objective(criterion, width, rows, ratios, masses, loss, 0.0, bool(is_whole))
+    return Objective(criterion, width, rows, ratios, masses, loss, 0.0, has_whole_masses, is_whole)
 
 
 def anova_outcome(
     y: Column, weights: Column | None = None, repeats: Column | None = None
 ) -> Objective:
-    return _without_classes(layout.ANOVA, _rows(y, 0.0, weights, repeats), 0.0)
+    return _without_classes(layout.ANOVA, _rows(y, None, weights, repeats), 0.0)
 
 
 def poisson_outcome(
@@ -58,19 +60,45 @@ def poisson_outcome(
     return _without_classes(layout.POISSON, _rows(time, events, weights, repeats), shrinkage)
 
 
+def repeated(objective: Objective, counts: Column) -> Objective:
+    """The same response with each row counted `counts` times in all, as in a bootstrap sample."""
+    rows = objective.rows
+    events = rows[:, layout.EVENTS] if rows.shape[1] > layout.EVENTS else None
+    weights = weights_of(rows)
+    if weights is not None:
+        weights = weights / rows[:, layout.REPEATS]
+    rows = _rows(rows[:, layout.Y], events, weights, counts)
+    is_whole = _is_whole(weights_of(rows))
+    has_whole_masses = objective.has_whole_masses and is_whole
+    return objective._replace(
+        rows=rows, has_whole_masses=has_whole_masses, has_whole_weights=is_whole
+    )
+
+
+def weights_of(rows: Floats) -> Floats | None:
+    """The weights in an objective's `rows`, or None where all are 1."""
+    return rows[:, layout.WEIGHT] if rows.shape[1] > layout.WEIGHT else None
+
+
+def _is_whole(weights: Floats | None) -> bool:
+    return weights is None or bool((weights == np.rint(weights)).all() and weights.sum() < 2**53)
+
+
 def _without_classes(criterion: int, rows: Floats, shrinkage: float) -> Objective:
-    nothing = np.empty(0)
-    return Objective(criterion, N_SUMS, rows, nothing, nothing, np.empty((0, 0)), shrinkage, False)
+    nothing, no_loss, is_whole = np.empty(0), np.empty((0, 0)), _is_whole(weights_of(rows))
+    return Objective(criterion, N_SUMS, rows, nothing, nothing, no_loss, shrinkage, False, is_whole)
 
 
 def _rows(
-    y: Column, events: Column | float, weights: Column | None, repeats: Column | None
+    y: Column, events: Column | None, weights: Column | None, repeats: Column | None
 ) -> Floats:
-    rows = np.empty((len(y), 4))
-    rows[:, layout.REPEATS] = 1 if repeats is None else repeats
-    rows[:, layout.WEIGHT] = (1 if weights is None else weights) * (
-        1 if repeats is None else repeats
-    )
+    is_plain = weights is None and repeats is None
+    rows = np.empty((len(y), 1 + (events is not None) if is_plain else 4))
     rows[:, layout.Y] = y
-    rows[:, layout.EVENTS] = events
+    if rows.shape[1] > layout.EVENTS:
+        rows[:, layout.EVENTS] = 0 if events is None else events
+    if not is_plain:
+        counts = 1 if repeats is None else repeats
+        rows[:, layout.REPEATS] = counts
+        rows[:, layout.WEIGHT] = counts if weights is None else weights * counts
     return rows

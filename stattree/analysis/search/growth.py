@@ -17,9 +17,9 @@ from stattree.analysis.search.bootstrap import Regrowable, Regrown
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
 from stattree.cart.grower import Grower
-from stattree.cart.kernels import layout
 from stattree.cart.kernels.layout import Design
 from stattree.cart.options import make_cost
+from stattree.cart.outcomes import repeated
 from stattree.cart.problem import pose
 from stattree.cart.r_call import r_call
 from stattree.data.formulas.evaluation import find_column
@@ -88,12 +88,9 @@ class GreedySearch(Regrowable):
     def regrower(self, depth: int, probes: Places) -> Callable[[Floats], Regrown]:
         control = replace(self._control, maxdepth=min(self._control.maxdepth, depth))
         grower = Grower(self._design, control, self._cost)
-        weights = self._target.rows[:, layout.WEIGHT] / self.rows.or_ones(self.rows.repeats)
 
         def regrow(counts: Floats) -> Regrown:
-            values = self._target.rows.copy()
-            values[:, layout.WEIGHT], values[:, layout.REPEATS] = weights * counts, counts
-            target, drawn = self._target._replace(rows=values), np.flatnonzero(counts)
+            target, drawn = repeated(self._target, counts), np.flatnonzero(counts)
             with np.errstate(divide="ignore", invalid="ignore"):
                 grown = grower.grow(target, drawn, held=probes, keeps_splits=True)
             inner = np.flatnonzero(grown.nodes["left"] >= 0)

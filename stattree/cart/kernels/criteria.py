@@ -15,12 +15,12 @@ from stattree.cart.kernels.layout import (
     EVENTS,
     GINI,
     POISSON,
-    WEIGHT,
     Floats,
     Objective,
     Rows,
     Y,
 )
+from stattree.cart.kernels.summing import weight_of
 from stattree.tree.nodes import LEFT, RIGHT
 
 _ROUNDING = 2e-15
@@ -53,21 +53,26 @@ def poisson_loss(events: float, expected: float) -> float:
 
 @kernel
 def value_and_risk(
-    objective: Objective, sums: Floats, rows: Rows, overall_rate: float
+    objective: Objective, sums: Floats, rows: Rows, root_sums: Floats
 ) -> tuple[float, float]:
-    """A node's mean, rate or class code, and the loss of predicting that for its rows."""
+    """A node's mean, rate or class code, and the loss of predicting that for its rows.
+
+    For classes the sums tell both, and the rows are not read.
+    """
     data, value, risk = objective.rows, 0.0, 0.0
     if objective.criterion == ANOVA:
         value = sums[2] / sums[1]
         for row in rows:
             distance = data[row, Y] - value
-            risk += distance * distance * data[row, WEIGHT]
+            risk += distance * distance * weight_of(data, row)
     elif objective.criterion == POISSON:
+        overall_rate = root_sums[3] / root_sums[2]
         prior_time = objective.shrinkage / overall_rate if objective.shrinkage > 0 else 0.0
         value = (sums[3] + objective.shrinkage) / (sums[2] + prior_time)
         for row in rows:
-            if data[row, WEIGHT] > 0:
-                risk += data[row, WEIGHT] * poisson_loss(data[row, EVENTS], value * data[row, Y])
+            weight = weight_of(data, row)
+            if weight > 0:
+                risk += weight * poisson_loss(data[row, EVENTS], value * data[row, Y])
     else:
         risk = math.inf
         for guess in range(len(objective.priors)):
@@ -77,6 +82,14 @@ def value_and_risk(
             if loss < risk:
                 value, risk = float(guess), loss
     return value, risk
+
+
+@kernel
+def risk_of_value(criterion: int, sums: Floats, value: float, centre: float) -> float:
+    """The part of a mean's or a rate's risk that hangs on it. The rest adds up over rows."""
+    if criterion == POISSON:
+        return 2 * (value * sums[2] - (sums[3] * math.log(value) if sums[3] > 0 else 0.0))
+    return -sums[1] * (value - centre) * (value - centre)
 
 
 @inlined
@@ -134,60 +147,6 @@ def score(scorer: Scorer, low: Floats, high: Floats) -> float:
         impurity += _impurity(scorer.criterion, scorer.masses[k] * low[1 + k], low_mass)
         impurity += _impurity(scorer.criterion, scorer.masses[k] * high[1 + k], high_mass)
     return -impurity
-
-
-@inlined
-def _likelihood_bound(excess: float, low_expected: float, high_expected: float) -> float:
-    """With d = a - e, the term a ln(a/e) - d is at most d² / max(2e - |d|, e), on each side."""
-    low = max(2 * low_expected - excess, low_expected)
-    high = max(2 * high_expected - excess, high_expected)
-    return excess * excess * (low + high) / (low * high)
-
-
-@inlined
-def gain_bound(scorer: Scorer, low: Floats, part: Floats) -> float:
-    """A bound on the gain of any cut that adds some of `part` to `low`. It takes no logarithm.
-
-    Each gain grows with the low side's excess over its fair share, and falls with the size of
-    either side. So take the largest excess that `part` allows, and the smallest sides.
-    """
-    criterion, total, masses, mean = scorer.criterion, scorer.total, scorer.masses, scorer.mean
-    if criterion == AGREEMENT:
-        lead = low[1] - low[2]
-        return float(max(total[2] + lead + part[1], total[1] - lead + part[2]) - scorer.uncut)
-    low_mass, part_mass = low[scorer.mass_column], part[scorer.mass_column]
-    high_mass = scorer.mass - low_mass - part_mass
-    # Subtraction blurs the high side's size, and no side may be empty.
-    tiny = 1e-30 * scorer.mass
-    low_mass, high_mass = max(low_mass, tiny), max(high_mass - 1e-13 * scorer.mass, tiny)
-    if criterion == POISSON:
-        excess = low[3] - mean * low_mass
-        excess = max(excess + part[3], mean * part_mass - excess)
-        return 2 * _likelihood_bound(excess, mean * low_mass, mean * high_mass)
-    if criterion == ANOVA:
-        excess, slack = low[2] - mean * low_mass, 1e5 * scorer.noise
-        excess = max(abs(excess), abs(excess + part[2] - mean * part_mass))
-        if part_mass > 0:
-            # Cauchy-Schwarz bounds how far a running sum strays inside the part.
-            excess += math.sqrt(max((part[3] + slack) * part_mass - part[2] * part[2], 0.0)) / 2
-        # Nor can a side gain more than its own sum of squares, which tames the outermost bins.
-        below = low[3] - mean * (2 * low[2] - mean * low_mass)
-        inside = part[3] - mean * (2 * part[2] - mean * part_mass)
-        above = total[3] - mean * total[2] - below
-        low_gain = min(excess * excess / low_mass, below + inside + slack)
-        return float(low_gain + min(excess * excess / high_mass, above + slack))
-    gain = 0.0
-    for k in range(len(masses)):
-        share, own = scorer.shares[k], masses[k] * part[1 + k]
-        excess = masses[k] * low[1 + k] - share * low_mass
-        excess = max(excess + (1 - share) * own, share * (part_mass - own) - excess)
-        # No side is smaller than its own excess.
-        low_size, high_size = max(low_mass, excess), max(high_mass, excess)
-        if criterion == GINI:
-            gain += excess * excess * (low_size + high_size) / (low_size * high_size)
-        elif share > 0:
-            gain += _likelihood_bound(excess, share * low_size, share * high_size)
-    return gain
 
 
 @inlined

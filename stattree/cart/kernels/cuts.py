@@ -1,19 +1,21 @@
 """The best split on one variable, from a node's histogram.
 
-The search is exact. A first scan tries the cuts between bins, and bounds what a cut inside each
-mixed bin could gain. A second scan opens the bins that could still win, and tries their rows.
+The search is exact. The gain of any cut before or inside each bin is bounded, and a first scan
+tries the cuts between bins that could win. A second opens the mixed bins that still could, and
+tries their rows.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from stattree.cart.kernels.bounds import bound_gains
 from stattree.cart.kernels.compiler import inlined, int64, kernel
-from stattree.cart.kernels.criteria import Scorer, gain_bound, level_order, low_side, score
-from stattree.cart.kernels.instructions import is_set
-from stattree.cart.kernels.layout import ANOVA, HIGH, LOW, NOTHING, Design, Floats, Rows, Scratch
+from stattree.cart.kernels.criteria import Scorer, level_order, low_side, score
+from stattree.cart.kernels.instructions import AHEAD, is_set, prefetch
+from stattree.cart.kernels.layout import ANOVA, BOUND, HIGH, LOW, Design, Floats, Rows, Scratch
 from stattree.cart.kernels.sorting import Keys, sort_keys
-from stattree.cart.kernels.summing import Summand, add_bin, add_row, fetch_ahead, terms_of
+from stattree.cart.kernels.summing import Summand, add_bin, add_row, clear, fetch_ahead, terms_of
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 
 ROW_BITS = 32
@@ -67,6 +69,23 @@ def _worth_trying(scorer: Scorer, gain: float) -> float:
 
 
 @kernel
+def bound_bins(
+    scorer: Scorer, running: Floats, count: int, reach: int, minbucket: int, bounds: Floats
+) -> None:
+    """Bound the gain at each of `count` bins. It is 0 where a side would have too few rows."""
+    bound_gains(scorer, running, count, reach, bounds)
+    n_before = running[0]
+    for position in range(count):
+        if n_before[position + reach] >= minbucket:
+            break
+        bounds[position] = 0.0
+    for position in range(count - 1, -1, -1):
+        if n_before[count] - n_before[position] >= minbucket:
+            break
+        bounds[position] = 0.0
+
+
+@kernel
 def scan(
     found: Any,
     scorer: Scorer,
@@ -77,47 +96,58 @@ def scan(
     histogram: Floats,
     bins: Keys,
     keys: Keys,
-) -> float:
-    """Try each cut through `bins`, taking open bins row by row from `keys`. Returns the gain."""
-    variable = design.variables[found.variable]
-    (low, high), nothing, width = _start(scorer, scratch), scratch.sums[NOTHING], summand.width
-    best, needed = scorer.uncut, _worth_trying(scorer, requirement.threshold)
-    position = next_key = 0
-    code = row = previous = -1
+) -> tuple[float, float]:
+    """Try the cuts through `bins` that their bounds allow, and open bins row by row from `keys`.
+
+    Returns the gain, and a bound on what the mixed bins that are not open could hide.
+    """
+    variable, bounds, width = design.variables[found.variable], scratch.gain_bounds, summand.width
+    low, high = _start(scorer, scratch)
+    best, needed, inner_bound = scorer.uncut, _worth_trying(scorer, requirement.threshold), 0.0
+    position = next_key = end_key = 0
+    code = row = previous = bin_ = -1
     terms = (0.0, 0.0, 0.0, 0.0)
-    while position < len(bins) and high[0] >= requirement.minbucket:
-        bin_ = bins[position]
-        is_row = len(keys) > 0 and scratch.is_open[bin_] > 0
-        is_mixed, part = False, nothing
+    while high[0] >= requirement.minbucket:
+        is_row = next_key < end_key
         if is_row:
-            if next_key == len(keys) or (
-                variable.first_bin + 1 + (keys[next_key] >> (ROW_BITS + variable.shift)) != bin_
-            ):
-                position += 1
-                continue
+            prefetch(summand.rows, keys[min(next_key + AHEAD, len(keys) - 1)] & ROW_MASK)
             code, row = keys[next_key] >> ROW_BITS, keys[next_key] & ROW_MASK
             next_key += 1
             terms = terms_of(summand, row)
             if terms[0] == 0:
                 continue
+            bound_gains(scorer, scratch.low_column, int64(1), int64(0), scratch.sums[BOUND])
+            is_promising = code != previous and scratch.sums[BOUND, 0] >= needed
         else:
+            reached = position
+            while position < len(bins) and not bounds[np.uint64(position)] >= needed:
+                position += 1
+            if position == len(bins):
+                break
+            if position > reached:
+                for column in range(width):
+                    low[column] = scratch.running[column, position]
+                    high[column] = scorer.total[column] - low[column]
+                is_level = variable.is_unordered
+                previous = position - 1 if is_level else design.only_code[bins[position - 1]]
+            bin_, is_promising = bins[position], True
             code = position if variable.is_unordered else design.only_code[bin_]
-            is_mixed = code < 0 and len(keys) == 0
-            if is_mixed:
-                part = histogram[bin_ * width :]
             position += 1
+            if len(keys) > 0 and scratch.is_open[bin_]:
+                own, shift = bin_ - variable.first_bin - 1, ROW_BITS + variable.shift
+                while end_key < len(keys) and keys[end_key] >> shift <= own:
+                    next_key += keys[end_key] >> shift < own
+                    end_key += 1
+                continue
+            if code < 0:
+                inner_bound = max(inner_bound, bounds[position - 1])
 
-        is_new = is_mixed or (code >= 0 and code != previous)
-        if is_new and low[0] + part[0] >= requirement.minbucket:
-            top = gain_bound(scorer, low, part)
-            if is_mixed:
-                scratch.gain_bounds[bin_] = top
-            if top >= needed and low[0] >= requirement.minbucket:
-                winner = _try_cut(found, scorer, requirement, low, high, best)
-                if winner > best:
-                    best = winner
-                    needed = max(needed, _worth_trying(scorer, best - scorer.uncut))
-                    found.low_code, found.high_code = previous, code
+        if is_promising and min(low[0], high[0]) >= requirement.minbucket:
+            winner = _try_cut(found, scorer, requirement, low, high, best)
+            if winner > best:
+                best = winner
+                needed = max(needed, _worth_trying(scorer, best - scorer.uncut))
+                found.low_code, found.high_code = previous, code
         if is_row:
             add_row(low, int64(0), summand, row, terms, 1.0)
             add_row(high, int64(0), summand, row, terms, -1.0)
@@ -125,32 +155,35 @@ def scan(
             add_bin(low, histogram, bin_ * width, width, 1.0)
             add_bin(high, histogram, bin_ * width, width, -1.0)
         previous = code
-    return best - scorer.uncut
+    return best - scorer.uncut, inner_bound
 
 
 @kernel
 def open_bins(
-    variable_index: int, scorer: Scorer, gain: float, design: Design, scratch: Scratch, rows: Rows
+    index: int,
+    scorer: Scorer,
+    gain: float,
+    design: Design,
+    scratch: Scratch,
+    bins: Keys,
+    rows: Rows,
 ) -> int:
-    """Sort the rows of the bins that could match `gain` into `scratch.keys`, and count them.
+    """Sort the rows of the mixed bins that could match `gain` into `scratch.keys`, and count them.
 
     The bins on both sides of the best cut are among them, so its neighbouring values get known.
     """
-    variable = design.variables[variable_index]
-    first, needed, n_open = variable.first_bin, _worth_trying(scorer, gain), 0
-    for bin_ in range(first, first + variable.n_bins):
-        scratch.is_open[bin_] = scratch.gain_bounds[bin_] >= needed
-        n_open += scratch.is_open[bin_]
-    if n_open == 0:
-        return 0
-    codes, is_open, keys = design.codes[variable_index], scratch.is_open[first:], scratch.keys
-    shift, count = variable.shift, 0
-    for position, row in enumerate(rows):
+    variable, needed = design.variables[index], _worth_trying(scorer, gain)
+    is_open = scratch.is_open[variable.first_bin : variable.first_bin + variable.n_bins]
+    clear(is_open)
+    for position in range(len(bins)):
+        if scratch.gain_bounds[position] >= needed:
+            scratch.is_open[bins[position]] = design.only_code[bins[position]] < 0
+    codes, keys, shift, count = design.codes[index], scratch.keys, variable.shift, 0
+    for position in range(len(rows)):
         fetch_ahead(codes, rows, position)
-        code = int64(codes[row])
-        if is_open[np.uint64((code >> shift) + 1)]:
-            keys[np.uint64(count)] = code << ROW_BITS | row
-            count += 1
+        code = int64(codes[rows[position]])
+        keys[np.uint64(count)] = code << ROW_BITS | rows[position]
+        count += is_open[np.uint64((code >> shift) + 1)]
     sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(ROW_BITS))
     return count
 
@@ -163,7 +196,7 @@ def order_levels(
 
     Equal levels keep their declared order. Unless `is_strict`, so do those equal but for rounding.
     """
-    numbers, has_ties = scratch.gain_bounds, False
+    numbers, has_ties = scratch.level_keys, False
     for position, bin_ in enumerate(bins):
         numbers[bin_] = level_order(scorer, histogram[bin_ * len(scorer.total) :])
         # A float's bits sort as it does, and the last few make room for the level.

@@ -33,6 +33,19 @@ def add_vector(context: Any, target: Any, at: Any, terms: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def load_vector(context: Any, source: Any, at: Any) -> Any:
+    """`source[at : at + N_SUMS]` as a tuple."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start = builder.gep(array.data, [arguments[1]])
+        kind = context.get_value_type(signature.return_type)
+        return builder.load(builder.bitcast(start, kind.as_pointer()))
+
+    return types.UniTuple(types.float64, N_SUMS)(source, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(context: Any, array: Any, at: Any) -> Any:
     """Start loading `array[at]` into the cache."""
 

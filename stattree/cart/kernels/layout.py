@@ -16,11 +16,12 @@ ANOVA: Final = 2
 POISSON: Final = 3
 AGREEMENT: Final = 4
 
-# Columns of `Objective.rows`. Y is the class code, the amount or the time.
-REPEATS: Final = 0
-WEIGHT: Final = 1
-Y: Final = 2
-EVENTS: Final = 3
+# Columns of `Objective.rows`. Y is the class code, the amount or the time. Where every row counts
+# once with a weight of 1, only those columns are stored that the criterion reads.
+Y: Final = 0
+EVENTS: Final = 1
+WEIGHT: Final = 2
+REPEATS: Final = 3
 
 # A set of rows is summed up in N_SUMS numbers, or a multiple of that for many classes:
 #   classes    usable rows, each class's weight, then the mass of them all
@@ -39,10 +40,10 @@ def _record(integers: str, floats: str) -> np.dtype[Any]:
 VARIABLE = _record("first_bin n_bins shift is_unordered first_value", "")
 
 # Codes up to `low_code` take the side `below`. A factor's sides start at `first_side`.
+# `inner_bound` is the most that `improve` could be for a cut inside a mixed bin.
 SPLIT = _record(
-    "variable count n_low below low_code high_code first_side "
-    "needs_refining is_tied has_equal_values",
-    "improve noise adj cut",
+    "variable count n_low below low_code high_code first_side is_tied has_equal_values",
+    "improve noise adj cut inner_bound",
 )
 
 # A node holds `order[start:stop]`; those from `own_start` on go to neither child. The `held_`
@@ -85,6 +86,7 @@ class Objective(NamedTuple):
     """The prior's worth in events."""
     has_whole_masses: bool
     """Whether sums are exact, so that the order of adding cannot change a score."""
+    has_whole_weights: bool
 
 
 class Limits(NamedTuple):
@@ -99,6 +101,7 @@ class Limits(NamedTuple):
     risk_scale: float
     """The risk that cp is a share of. NaN stands for the root's own."""
     keeps_splits: bool
+    rounds_as_r: bool
 
 
 class Scratch(NamedTuple):
@@ -109,8 +112,11 @@ class Scratch(NamedTuple):
     """Each variable's best split."""
     level_sides: NDArray[np.int8]
     ranking: NDArray[np.int64]
+    running: Floats
+    """By sum, then position: the sums of a variable's filled bins before that position."""
     gain_bounds: Floats
-    """The most that a cut inside each mixed bin could gain. For a level, its sort key."""
+    """By position: the most that a cut before or inside that bin could gain."""
+    level_keys: Floats
     is_open: NDArray[np.uint8]
     """The mixed bins whose rows are being searched one by one."""
     sequence: NDArray[np.int64]
@@ -119,7 +125,9 @@ class Scratch(NamedTuple):
     digit_counts: NDArray[np.int64]
     spare_histogram: Floats
     sums: Floats
-    """Rows LOW, HIGH, TOTAL, SHARES and NOTHING."""
+    """Rows LOW, HIGH, TOTAL, SHARES and BOUND."""
+    low_column: Floats
+    """Row LOW of `sums` again, in the shape of `running`."""
     stop: NDArray[np.uint8]
     """Once this is set, every long loop ends early, and the tree is thrown away."""
 
@@ -128,7 +136,7 @@ LOW: Final = 0
 HIGH: Final = 1
 TOTAL: Final = 2
 SHARES: Final = 3
-NOTHING: Final = 4
+BOUND: Final = 4
 
 
 class Routing(NamedTuple):

@@ -1,5 +1,6 @@
 """Ranking a node's variables by their best split, as primary splits or as surrogates."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from stattree.cart.kernels.layout import (
     Rows,
     Scratch,
 )
-from stattree.cart.kernels.summing import Summand, clear, sum_bins
+from stattree.cart.kernels.summing import Summand, accumulate, clear
 
 _NEGLIGIBLE = 1e-10
 # When R's ranking has room for just two and is full, a new leader empties it.
@@ -29,6 +30,7 @@ _BY_BIN, _BY_ROW, _AS_R = range(3)
 class Search(NamedTuple):
     summand: Summand
     is_exact: bool
+    rounds_as_r: bool
     minbucket: int
     n_wanted: int
     node_risk: float
@@ -53,15 +55,17 @@ def _search_variable(
     variable, found, summand = design.variables[index], scratch.found[index], search.summand
     first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, summand.width
     is_surrogate, total = summand.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
-    n_filled = n_keys = 0
+    n_filled = n_keys = int64(0)
     for bin_ in range(first, stop):
         scratch.sequence[np.uint64(n_filled)] = bin_
         n_filled += histogram[np.uint64(bin_ * width)] > 0
     bins = scratch.sequence[:n_filled]
-    sum_bins(total, histogram, bins)
+    accumulate(scratch.running, histogram, bins)
+    for column in range(width):
+        total[column] = scratch.running[column, n_filled]
     if stage == _BY_BIN:
         found.variable, found.count, found.improve = index, total[0], 0.0
-        found.needs_refining = found.has_equal_values = found.is_tied = False
+        found.inner_bound, found.has_equal_values, found.is_tied = 0.0, False, False
     elif stage == _AS_R:
         summand, n_keys = ties.sum_as_r(index, summand, design, scratch, rows)
         histogram = scratch.spare_histogram
@@ -84,16 +88,8 @@ def _search_variable(
     is_strict = search.is_exact or stage == _AS_R
     requirement = cuts.Requirement(search.minbucket, needed, 0.0 if is_strict else 1.0)
 
-    if stage == _BY_ROW:
-        n_keys = cuts.open_bins(index, scorer, needed, design, scratch, rows)
-        if n_keys == 0:
-            return
-    elif variable.is_unordered:
+    if variable.is_unordered:
         clear(scratch.level_sides[first - 1 : stop])
-    elif variable.shift > 0 and stage == _BY_BIN:
-        clear(scratch.gain_bounds[first:stop])
-        found.needs_refining = True
-
     if variable.is_unordered and is_surrogate:
         gain = cuts.follow_primary(scorer, scratch, histogram, bins)
     elif variable.is_unordered and len(summand.masses) > 2:
@@ -102,13 +98,28 @@ def _search_variable(
             found, scorer, requirement, scratch, histogram, width, bins, n_members
         )
     else:
-        has_equal_levels = variable.is_unordered and cuts.order_levels(
-            scorer, scratch, histogram, bins, first, stage == _AS_R
-        )
+        has_equal_levels = False
+        if variable.is_unordered:
+            has_equal_levels = cuts.order_levels(
+                scorer, scratch, histogram, bins, first, stage == _AS_R
+            )
+            accumulate(scratch.running, histogram, bins)
+        bounds, reach = scratch.gain_bounds, int64(variable.shift > 0)
+        if stage == _AS_R:
+            for position in range(n_filled):
+                bounds[position] = math.inf  # R's sums pass through every bin.
+        else:
+            cuts.bound_bins(scorer, scratch.running, n_filled, reach, search.minbucket, bounds)
+        if stage == _BY_ROW:
+            n_keys = cuts.open_bins(index, scorer, needed, design, scratch, bins, rows)
+            if n_keys == 0:
+                return
         keys = scratch.keys[:n_keys]
-        gain = cuts.scan(
+        gain, inner = cuts.scan(
             found, scorer, requirement, summand, design, scratch, histogram, bins, keys
         )
+        if inner > 0:
+            found.inner_bound = (inner * (1 + 2e-9) + 16 * scorer.noise + start) / unit / cost
         if variable.is_unordered:
             found.is_tied |= has_equal_levels
             for position in range(n_filled):
@@ -151,7 +162,7 @@ def rank_splits(
     `largest` is the tree's largest improvement so far: R ignores any that is tiny beside it.
     """
     is_surrogate = search.summand.criterion == AGREEMENT
-    follows_r = not (search.is_exact or is_surrogate or len(rows) > ties.MOST_ROWS)
+    follows_r = search.rounds_as_r and not (search.is_exact or len(rows) > ties.MOST_ROWS)
     n_listed, threshold, new_largest = int64(0), 0.0, largest
     for stage in range(_AS_R + follows_r):
         n_listed, new_largest = int64(0), largest
@@ -160,10 +171,13 @@ def rank_splits(
             if is_set(scratch.stop):
                 return int64(0), largest
             found = scratch.found[index]
-            is_close = found.is_tied and found.improve > threshold - cuts.tie_margin(
-                found.noise, threshold
-            )
-            if stage == _BY_BIN or (found.needs_refining if stage == _BY_ROW else is_close):
+            is_due = stage == _BY_BIN
+            if stage == _BY_ROW:
+                is_due = found.inner_bound > max(threshold, found.improve)
+            elif stage == _AS_R:
+                margin = cuts.tie_margin(found.noise, threshold)
+                is_due = found.is_tied and found.improve > threshold - margin
+            if is_due:
                 _search_variable(index, stage, threshold, search, design, scratch, histogram, rows)
             if not is_surrogate:
                 new_largest = max(new_largest, found.improve * scratch.costs[index])
@@ -186,8 +200,9 @@ def place_cut(found: Any, design: Design, rows: Rows) -> None:
     if variable.is_unordered:
         return
     first, last = found.low_code + 1, found.high_code
-    for row in rows:
-        last = min(last, int64(codes[row]) if codes[row] >= first else last)
+    for position in range(len(rows) if last > first else 0):
+        code = int64(codes[rows[position]])
+        last = min(last, code if code >= first else last)
     values = design.values[variable.first_value :]
     low, high = values[found.low_code], values[last]
     middle = (low + high) / 2

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stattree.cart.kernels.compiler import inlined, int64, kernel
-from stattree.cart.kernels.instructions import AHEAD, add_vector, prefetch
+from stattree.cart.kernels.instructions import AHEAD, add_vector, load_vector, prefetch
 from stattree.cart.kernels.layout import (
     AGREEMENT,
     ANOVA,
@@ -17,6 +17,7 @@ from stattree.cart.kernels.layout import (
     WEIGHT,
     Design,
     Floats,
+    Objective,
     Rows,
     Y,
 )
@@ -37,14 +38,31 @@ class Summand(NamedTuple):
 
 
 @inlined
+def summand_of(objective: Objective, side: NDArray[np.int8], centre: float) -> Summand:
+    return Summand(
+        objective.criterion, objective.width, objective.masses, objective.rows, side, centre
+    )
+
+
+@inlined
 def fetch_ahead(array: NDArray[Any], rows: Rows, position: int) -> None:
     prefetch(array, rows[np.uint64(min(position + AHEAD, len(rows) - 1))])
 
 
 @inlined
+def weight_of(data: Floats, row: int) -> float:
+    return float(data[row, WEIGHT]) if data.shape[1] > WEIGHT else 1.0
+
+
+@inlined
+def _repeats_of(data: Floats, row: int) -> float:
+    return float(data[row, REPEATS]) if data.shape[1] > WEIGHT else 1.0
+
+
+@inlined
 def terms_of(summand: Summand, row: int) -> RowTerms:
-    weight, y = summand.rows[row, WEIGHT], summand.rows[row, Y]
-    count = summand.rows[row, REPEATS] * (weight > 0)
+    weight, y = weight_of(summand.rows, row), summand.rows[row, Y]
+    count = _repeats_of(summand.rows, row) if weight > 0 else 0.0
     if summand.criterion == ANOVA:
         distance = y - summand.centre
         return count, weight, weight * distance, weight * distance * distance
@@ -64,14 +82,14 @@ def add_row(
         add_vector(target, at, (sign * terms[0], sign * terms[1], sign * terms[2], sign * terms[3]))
     else:
         target[at] += sign * terms[0]
-        target[at + 1 + int(summand.rows[row, Y])] += sign * summand.rows[row, WEIGHT]
+        target[at + 1 + int(summand.rows[row, Y])] += sign * weight_of(summand.rows, row)
         target[at + 1 + len(summand.masses)] += sign * terms[3]
 
 
 @inlined
 def add_bin(target: Floats, histogram: Floats, at: int, width: int, sign: float) -> None:
     for column in range(0, width, N_SUMS):
-        part = histogram[at + column :]
+        part = load_vector(histogram, at + column)
         add_vector(target, column, (sign * part[0], sign * part[1], sign * part[2], sign * part[3]))
 
 
@@ -82,13 +100,18 @@ def clear(target: NDArray[Any]) -> None:
 
 
 @inlined
-def sum_bins(target: Floats, histogram: Floats, bins: NDArray[np.int64]) -> None:
-    for column in range(0, len(target), N_SUMS):
+def accumulate(running: Floats, histogram: Floats, bins: NDArray[np.int64]) -> None:
+    """Set `running[:, position]` to the sum of the bins before it, up to `len(bins)`."""
+    width = len(running)
+    for column in range(0, width, N_SUMS):
         a = b = c = d = 0.0
-        for bin_ in bins:
-            part = histogram[np.uint64(bin_ * len(target) + column) :]
+        first, second = running[column], running[column + 1]
+        third, fourth = running[column + 2], running[column + 3]
+        for position in range(len(bins)):
+            part = load_vector(histogram, bins[position] * width + column)
             a, b, c, d = a + part[0], b + part[1], c + part[2], d + part[3]
-        target[column], target[column + 1], target[column + 2], target[column + 3] = a, b, c, d
+            after = np.uint64(position + 1)
+            first[after], second[after], third[after], fourth[after] = a, b, c, d
 
 
 @kernel
@@ -98,7 +121,7 @@ def sum_rows(target: Floats, summand: Summand, rows: Rows) -> int:
     n = count = first = second = third = 0.0
     for position, row in enumerate(rows):
         fetch_ahead(summand.rows, rows, position)
-        n += summand.rows[row, REPEATS]
+        n += _repeats_of(summand.rows, row)
         terms = terms_of(summand, row)
         if summand.width > N_SUMS:
             add_row(target, int64(0), summand, row, terms, 1.0)
@@ -110,9 +133,8 @@ def sum_rows(target: Floats, summand: Summand, rows: Rows) -> int:
 
 
 @kernel
-def fill_histogram(histogram: Floats, summand: Summand, design: Design, rows: Rows) -> None:
-    """Sum the rows by bin, for every variable at once."""
-    clear(histogram[: len(design.only_code) * summand.width])
+def add_to_histogram(histogram: Floats, summand: Summand, design: Design, rows: Rows) -> None:
+    """Add the rows to their bins, for every variable at once."""
     first_bins = design.first_bins
     for position, row in enumerate(rows):
         fetch_ahead(summand.rows, rows, position)

@@ -6,9 +6,9 @@ again with every sum added up row by row, in the order that gives R's rounding.
 
 from stattree.cart.kernels.compiler import int64, kernel
 from stattree.cart.kernels.cuts import ROW_BITS, ROW_MASK
-from stattree.cart.kernels.layout import ANOVA, TOTAL, WEIGHT, Design, Rows, Scratch
+from stattree.cart.kernels.layout import ANOVA, TOTAL, Design, Rows, Scratch
 from stattree.cart.kernels.sorting import sort_keys
-from stattree.cart.kernels.summing import Summand, add_row, clear, terms_of
+from stattree.cart.kernels.summing import Summand, add_row, clear, terms_of, weight_of
 
 # Among more rows than this, R's rounding all but always hangs on their order. The first then wins.
 MOST_ROWS = 20_000
@@ -33,7 +33,7 @@ def sum_as_r(
     keys, n_keys = scratch.keys[: len(rows)], 0
     for key in keys:
         keys[n_keys] = key
-        n_keys += codes[key & ROW_MASK] >= 0 and summand.rows[key & ROW_MASK, WEIGHT] > 0
+        n_keys += codes[key & ROW_MASK] >= 0 and weight_of(summand.rows, key & ROW_MASK) > 0
     for position in range(1, n_keys * (1 - variable.is_unordered)):
         row, before = keys[position] & ROW_MASK, keys[position - 1] & ROW_MASK
         if codes[row] == codes[before] and terms_of(summand, row) != terms_of(summand, before):

@@ -8,13 +8,13 @@ from stattree.cart.kernels.layout import (
     ANOVA,
     EVENTS,
     POISSON,
-    WEIGHT,
     Floats,
     Objective,
     Records,
     Rows,
     Y,
 )
+from stattree.cart.kernels.summing import weight_of
 
 
 @entry
@@ -45,7 +45,7 @@ def sum_held_losses(
         node = nodes[index]
         for position in range(node.held_start, node.held_stop):
             row, target = held[position], sums[index, int64(position >= node.held_own_start)]
-            weight, y = data[row, WEIGHT], data[row, Y]
+            weight, y = weight_of(data, row), data[row, Y]
             if objective.criterion == ANOVA:
                 loss = upright = (y - node.value) * (y - node.value)
             elif objective.criterion == POISSON and uses_roots:
