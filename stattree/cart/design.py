@@ -28,7 +28,7 @@ def code_predictors(predictors: Sequence[Predictor], columns: Sequence[NDArray[A
     n_rows = len(columns[0])
     codes = np.empty((len(columns), n_rows), np.int32)
     # A wide table gets fewer bins, so that a node's sums stay in the processor's cache.
-    rows_per_bin = max(_ROWS_PER_BIN, len(columns) // 4)
+    rows_per_bin = max(_ROWS_PER_BIN, len(columns) // 2)
     n_bins = min(max(n_rows // rows_per_bin, _FEWEST_BINS), _MOST_BINS)
     variables = np.zeros(len(columns), VARIABLE)
     variables["is_unordered"] = [predictor.kind == "factor" for predictor in predictors]
@@ -87,8 +87,7 @@ def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
         (is_present.cumsum(dtype=np.int32) - 1).take(steps, out=codes, mode="clip")
         return _bin_a_value(np.flatnonzero(is_present).astype(np.float64) + lowest)
 
-    order = numbers.argsort().astype(np.int32)
-    ordered = numbers[order]
+    order, ordered = _sort(numbers)
     is_edge = np.concatenate(([True], ordered[1:] != ordered[:-1], [True]))
     edges = np.flatnonzero(is_edge).astype(np.int32)
     starts, lengths = edges[:-1], np.diff(edges)
@@ -106,3 +105,20 @@ def _code_finite(numbers: Floats, codes: Codes, n_bins: int) -> _Coding:
     )
     only_code = np.where(np.diff(firsts) == 1, middles.take(firsts[:-1], mode="clip"), -1)
     return _Coding(ordered, np.concatenate(([-1], only_code), dtype=np.int32), shift)
+
+
+def _sort(numbers: Floats) -> tuple[NDArray[np.int64], Floats]:
+    """`argsort`, and the sorted numbers. NumPy sorts four times as fast as it finds an order.
+
+    So each number gives up its last bits to its position, and the few that then tie are put right.
+    """
+    mask = (1 << len(numbers).bit_length()) - 1
+    order = numbers.view(np.int64) & ~mask
+    order |= np.arange(len(numbers), dtype=np.uint32)
+    order.view(np.float64).sort()
+    order &= mask
+    ordered = numbers.take(order)
+    if (ordered[1:] < ordered[:-1]).any():
+        again = ordered.argsort(kind="stable")
+        return order.take(again), ordered.take(again)
+    return order, ordered

@@ -1,11 +1,11 @@
 """Growing many trees on one set of coded predictors."""
 
+import contextlib
 import functools
 import math
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -67,6 +67,14 @@ class Grown:
         return sums
 
 
+class _Space(NamedTuple):
+    """One tree's working arrays. Most of their pages are never touched."""
+
+    scratch: layout.Scratch
+    row_lists: tuple[Any, ...]
+    histograms: Floats
+
+
 class Grower:
     """Grows trees under one control. Several threads may call `grow` at once.
 
@@ -83,7 +91,7 @@ class Grower:
     ) -> None:
         self.design, self.control, self._rounds_as_r = design, control, rounds_as_r
         self._costs = np.ones(len(design.variables)) if cost is None else np.array(cost, float)
-        self._own = threading.local()
+        self._idle: list[_Space] = []
 
     def grow(
         self,
@@ -114,10 +122,10 @@ class Grower:
     ) -> Grown:
         design, n_rows = self.design, len(self.design.bins)
         limits = self._limits(float(risk_scale), keeps_splits)
-        factors = design.variables[design.variables["is_unordered"] == 1] if keeps_splits else None
         splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * keeps_splits
         sides_per_node = 0
-        if factors is not None:
+        if keeps_splits:
+            factors = design.variables[design.variables["is_unordered"] == 1]
             sides_per_node = 2 * int(np.sort(factors["n_bins"])[-splits_per_node:].sum())
 
         capacity = _FIRST_CAPACITY
@@ -126,7 +134,6 @@ class Grower:
                 np.arange(n_rows, dtype=np.uint32) if rows is None else np.array(rows, np.uint32)
             )
             held_rows = np.array(held, np.uint32)
-            scratch, lists, histograms = self._space(outcome.width, max(len(order), n_rows))
             n_inner = min(capacity, 1 << limits.maxdepth, len(order) + 1)
             output = layout.Output(
                 np.empty(2 * n_inner + 1, layout.NODE),
@@ -135,14 +142,17 @@ class Grower:
                 np.empty(min(n_inner * sides_per_node, capacity << 10), np.int8),
                 np.zeros(3, np.int64),
             )
-            routing = layout.Routing(order, held_rows, *lists)
-            if growth.grow(
-                design, outcome, limits, scratch, routing, output, histograms, sides_per_node
-            ):
-                break
+            space = self._take_space(outcome.width, max(len(order), n_rows))
+            routing = layout.Routing(order, held_rows, *space.row_lists)
+            scratch = space.scratch._replace(stop=stop_flag())
+            has_room = growth.grow(
+                design, outcome, limits, scratch, routing, output, space.histograms, sides_per_node
+            )
+            self._idle.append(space)
             raise_if_stopped()
+            if has_room:
+                break
             capacity *= 16
-        raise_if_stopped()
         n_nodes, n_splits, n_sides = output.used.tolist()
         return Grown(
             output.nodes[:n_nodes].copy(),
@@ -169,36 +179,36 @@ class Grower:
             self._rounds_as_r,
         )
 
-    def _space(self, width: int, n_rows: int) -> tuple[layout.Scratch, tuple[Any, ...], Floats]:
-        """This thread's working arrays. Most of their pages are never touched."""
-        if getattr(self._own, "width", 0) != width or self._own.n_rows < n_rows:
-            n_variables, n_bins = len(self._costs), len(self.design.only_code)
-            most_bins = int(self.design.variables["n_bins"].max())
-            sums = _aligned_zeros(layout.BOUND + 1, width)
-            scratch = layout.Scratch(
-                costs=self._costs,
-                found=np.zeros(n_variables, layout.SPLIT),
-                level_sides=np.zeros(n_bins, np.int8),
-                ranking=np.zeros(n_variables + 2, np.int64),
-                running=np.zeros((width, most_bins)),
-                gain_bounds=np.empty(most_bins),
-                level_keys=np.empty(n_bins),
-                is_open=np.zeros(n_bins, np.uint8),
-                sequence=np.empty(n_bins, np.int64),
-                keys=np.empty(n_rows + 1, np.int64),
-                spare_keys=np.empty(max(n_rows, n_bins), np.int64),
-                digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
-                spare_histogram=_aligned_zeros(1, n_bins * width)[0],
-                sums=sums,
-                low_column=sums[layout.LOW].reshape(width, 1),
-                stop=stop_flag(),
-            )
-            lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
-            histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 3, n_bins * width)
-            self._own.space = scratch, (np.empty(n_rows, np.int8), *lists), histograms
-            self._own.width, self._own.n_rows = width, n_rows
-        space: tuple[layout.Scratch, tuple[Any, ...], Floats] = self._own.space
-        return space
+    def _take_space(self, width: int, n_rows: int) -> _Space:
+        """Working arrays that no other thread is using."""
+        with contextlib.suppress(IndexError):
+            space = self._idle.pop()
+            if len(space.scratch.running) == width and len(space.scratch.keys) > n_rows:
+                return space
+        n_variables, n_bins = len(self._costs), len(self.design.only_code)
+        most_bins = int(self.design.variables["n_bins"].max())
+        sums = _aligned_zeros(layout.BOUND + 1, width)
+        scratch = layout.Scratch(
+            costs=self._costs,
+            found=np.zeros(n_variables, layout.SPLIT),
+            level_sides=np.zeros(n_bins, np.int8),
+            ranking=np.zeros(n_variables + 2, np.int64),
+            running=np.zeros((width, most_bins)),
+            gain_bounds=np.empty(most_bins),
+            level_keys=np.empty(n_bins),
+            is_open=np.zeros(n_bins, np.uint8),
+            sequence=np.empty(most_bins, np.int64),
+            keys=np.empty(n_rows + 1, np.int64),
+            spare_keys=np.empty(max(n_rows, n_bins), np.int64),
+            digit_counts=np.empty(1 << DIGIT_BITS, np.int64),
+            spare_histogram=_aligned_zeros(1, n_bins * width)[0],
+            sums=sums,
+            low_column=sums[layout.LOW].reshape(width, 1),
+            stop=stop_flag(),
+        )
+        lists = (np.empty(n_rows + 1, np.uint32) for _ in range(3))
+        histograms = _aligned_zeros(min(self.control.maxdepth, 61) + 3, n_bins * width)
+        return _Space(scratch, (np.empty(n_rows, np.int8), *lists), histograms)
 
 
 def _aligned_zeros(n_rows: int, n_columns: int) -> Floats:

@@ -23,13 +23,17 @@ def class_outcome(
     """Classes coded from 0. A row counts as `repeats` rows, each of its weight."""
     rows = _rows(codes, None, weights, repeats)
     row_weights = weights_of(rows)
-    totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes).astype(float)
+    if row_weights is None and n_classes == 2:
+        n_second = np.count_nonzero(codes)
+        totals = np.array([len(codes) - n_second, n_second], float)
+    else:
+        totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes).astype(float)
     # Ties hang on last bits, so each sum here is made as R makes it: in order, or in long doubles.
     observed = default = totals / totals.sum()
     if weights is not None and row_weights is not None:
         observed = totals / row_weights.cumsum()[-1]
         long_totals = np.zeros(n_classes, np.longdouble)
-        np.add.at(long_totals, codes, row_weights.astype(np.longdouble))
+        np.add.at(long_totals, np.asarray(codes, np.intp), row_weights.astype(np.longdouble))
         rounded = long_totals.astype(np.float64)
         default = rounded / float(rounded.sum(dtype=np.longdouble))
     priors = default if parms.prior is None else np.array(parms.prior)

@@ -2,35 +2,61 @@
 
 import contextlib
 import functools
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
-from numba.core import codegen, compiler, event
+from numba.core import codegen, compiler
 
 from stattree.cart.kernels.cache import CheckedCache
 from stattree.cart.threads import raise_if_stopped
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Without Numba's runtime, passing an array costs no atomic reference count.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SETTINGS = Path(__file__).read_bytes()
 
 # Widens a number, and stops Numba from compiling a function anew for each constant passed to it.
 int64 = cast(Callable[[Any], int], np.int64)
 
 
-class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Code that is optimised once, as part of the entry that calls it.
+# Numba's passes for closures, `literal_unroll` and annotated listings, which kernels do without.
+_IDLE_PASSES = {"InlineClosureLikes", "LiteralPropagationSubPipelinePass", "AnnotateTypes"}
+
+
+class _EntryLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """An entry with all that it calls, optimised in one run."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = True
+        # Unrolling takes a fifth longer to compile, and the loops run no faster.
+        options.loop_unrolling = options.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _KernelLibrary(_EntryLibrary):
+    """Code that is only ever linked into an entry.
 
     Numba would optimise each function and make machine code of it, with all that it calls, and
     then do so again for each caller up the chain.
     """
+
+    def add_ir_module(self, module: Any) -> None:
+        # A copy of a loop at each place that calls it would be optimised once for each.
+        for function in module.functions:
+            if function.blocks and "alwaysinline" not in function.attributes:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -45,36 +71,28 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         return 0
 
 
-class _LinkOnlyCompiler(compiler.Compiler):  # type: ignore[misc]
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0].__name__ not in _IDLE_PASSES]
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, function: Any) -> Any:
-        generator = self.state.targetctx.codegen()
-        self.state.library = _LinkOnlyLibrary(generator, function.__qualname__)
-        return super().compile_extra(function)
-
-
-_INNER = {"no_cpython_wrapper": True, "pipeline_class": _LinkOnlyCompiler, **_OPTIONS}
-
-
-def kernel(function: Function) -> Function:
-    """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(**_INNER)(function))
-
-
-def inlined(function: Function) -> Function:
-    """A kernel that is called for each row or bin, where a call would cost more than the work."""
-    return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
-
-
-def entry(function: Function) -> Function:
-    """Compile a function that Python calls, and keep its code on disk.
-
-    One that can run for a second must poll `threads.stop_flag()`, under `threads.stoppable`.
-    """
-    compiled = numba.njit(**_OPTIONS)(function)
-    # With no folder at all to write to, each process compiles for itself.
-    with contextlib.suppress(RuntimeError, OSError):
-        compiled._cache = CheckedCache(compiled.py_func, _SETTINGS)
-    return cast(Function, compiled)
+        raise_if_stopped()
+        if function.__module__.startswith("stattree."):
+            _announce()
+        library = _KernelLibrary if self.state.flags.no_cpython_wrapper else _EntryLibrary
+        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        # Compiling makes millions of objects and little garbage.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 @functools.cache
@@ -82,16 +100,34 @@ def _announce() -> None:
     print("stattree: compiling the tree engine. This happens once.", file=sys.stderr, flush=True)
 
 
-class _Watcher(event.Listener):  # type: ignore[misc]
-    """Says that compiling has begun, and lets Ctrl-C end it in a worker thread."""
+# Without Numba's runtime, passing an array costs no atomic reference count.
+_jit = functools.partial(
+    numba.njit,
+    nogil=True,
+    error_model="numpy",
+    _nrt=False,
+    no_cfunc_wrapper=True,
+    pipeline_class=_Compiler,
+)
 
-    def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("stattree."):
-            _announce()
-            raise_if_stopped()
 
-    def on_end(self, ended: Any) -> None:
-        pass
+def kernel(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return cast(Function, _jit(no_cpython_wrapper=True)(function))
 
 
-event.register("numba:compile", _Watcher())
+def inlined(function: Function) -> Function:
+    """A kernel that is called for each row or bin, where a call would cost more than the work."""
+    return cast(Function, _jit(no_cpython_wrapper=True, forceinline=True)(function))
+
+
+def entry(function: Function) -> Function:
+    """Compile a function that Python calls, and keep its code on disk.
+
+    One that can run for a second must poll `threads.stop_flag()`, under `threads.stoppable`.
+    """
+    compiled = _jit()(function)
+    # With no folder at all to write to, each process compiles for itself.
+    with contextlib.suppress(RuntimeError, OSError):
+        compiled._cache = CheckedCache(compiled.py_func, _SETTINGS)
+    return cast(Function, compiled)

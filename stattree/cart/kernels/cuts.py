@@ -68,7 +68,7 @@ def _worth_trying(scorer: Scorer, gain: float) -> float:
     return max(gain * (1 - 1e-9) - 8 * scorer.noise, 1e-300)
 
 
-@kernel
+@inlined
 def bound_bins(
     scorer: Scorer, running: Floats, count: int, reach: int, minbucket: int, bounds: Floats
 ) -> None:

@@ -20,6 +20,7 @@ from stattree.cart.kernels.layout import (
     Scratch,
 )
 from stattree.cart.kernels.nodes import add_children, add_root, has_exact_sums
+from stattree.cart.kernels.references import by_reference
 from stattree.cart.kernels.summing import add_to_histogram, clear, summand_of
 from stattree.tree.nodes import LEFT, NOWHERE
 
@@ -81,6 +82,8 @@ def grow(
     sides_per_node: int,
 ) -> bool:
     """Grow a tree on `routing.order` into `output`. False if out of room, or stopped."""
+    design, objective, limits = by_reference(design), by_reference(objective), by_reference(limits)
+    scratch, routing, output = by_reference(scratch), by_reference(routing), by_reference(output)
     nodes, used = output.nodes, output.used
     used[0] = used[1] = used[2] = 0
     add_root(objective, routing, output)

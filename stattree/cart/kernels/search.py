@@ -19,6 +19,7 @@ from stattree.cart.kernels.layout import (
     Rows,
     Scratch,
 )
+from stattree.cart.kernels.references import by_reference
 from stattree.cart.kernels.summing import Summand, accumulate, clear
 
 _NEGLIGIBLE = 1e-10
@@ -56,10 +57,11 @@ def _search_variable(
     first, stop, width = variable.first_bin + 1, variable.first_bin + variable.n_bins, summand.width
     is_surrogate, total = summand.criterion == AGREEMENT, scratch.sums[TOTAL][:width]
     n_filled = n_keys = int64(0)
+    sequence = scratch.sequence
     for bin_ in range(first, stop):
-        scratch.sequence[np.uint64(n_filled)] = bin_
+        sequence[np.uint64(n_filled)] = bin_
         n_filled += histogram[np.uint64(bin_ * width)] > 0
-    bins = scratch.sequence[:n_filled]
+    bins = sequence[:n_filled]
     accumulate(scratch.running, histogram, bins)
     for column in range(width):
         total[column] = scratch.running[column, n_filled]
@@ -164,6 +166,7 @@ def rank_splits(
     is_surrogate = search.summand.criterion == AGREEMENT
     follows_r = search.rounds_as_r and not (search.is_exact or len(rows) > ties.MOST_ROWS)
     n_listed, threshold, new_largest = int64(0), 0.0, largest
+    shared = by_reference(search)
     for stage in range(_AS_R + follows_r):
         n_listed, new_largest = int64(0), largest
         lead = 0.0 if search.is_exact or stage == _AS_R else 1.0
@@ -178,7 +181,7 @@ def rank_splits(
                 margin = cuts.tie_margin(found.noise, threshold)
                 is_due = found.is_tied and found.improve > threshold - margin
             if is_due:
-                _search_variable(index, stage, threshold, search, design, scratch, histogram, rows)
+                _search_variable(index, stage, threshold, shared, design, scratch, histogram, rows)
             if not is_surrogate:
                 new_largest = max(new_largest, found.improve * scratch.costs[index])
                 if found.improve * scratch.costs[index] <= _NEGLIGIBLE * new_largest:

@@ -135,13 +135,13 @@ def sum_rows(target: Floats, summand: Summand, rows: Rows) -> int:
 @kernel
 def add_to_histogram(histogram: Floats, summand: Summand, design: Design, rows: Rows) -> None:
     """Add the rows to their bins, for every variable at once."""
-    first_bins = design.first_bins
+    first_bins, all_bins = design.first_bins, design.bins
     for position, row in enumerate(rows):
         fetch_ahead(summand.rows, rows, position)
-        fetch_ahead(design.bins, rows, position)
-        fetch_ahead(design.bins[:, -1], rows, position)
+        fetch_ahead(all_bins, rows, position)
+        fetch_ahead(all_bins[:, -1], rows, position)
         terms = terms_of(summand, row)
-        bins = design.bins[row]
+        bins = all_bins[row]
         if summand.width == N_SUMS:
             for variable in range(len(bins)):
                 add_vector(histogram, (first_bins[variable] + bins[variable]) * N_SUMS, terms)
