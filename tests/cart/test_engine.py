@@ -6,12 +6,15 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import kl_div
+from scipy.stats import rankdata
 
 import stattree as st
 from stattree.cart import grower, threads
 from stattree.cart.design import code_predictors
 from stattree.cart.fit import fit_frame
 from stattree.cart.outcomes import anova_outcome
+from stattree.cart.problem import pose
 from stattree.data.formulas.frame import model_frame
 from stattree.tree.settings import Control
 
@@ -153,3 +156,56 @@ def test_compiled_code_is_kept_for_the_next_process():
         for _ in range(2)
     ]
     assert [run.communicate()[0] for run in runs] == ["30\n", "30\n"]
+
+
+@pytest.mark.parametrize("weights", [None, "whole", "time"])
+@pytest.mark.parametrize(
+    ("response", "method"),
+    [("amount", "anova"), ("far", "anova"), ("cbind(time, count)", "poisson"), ("flag", "class")],
+)
+def test_nodes_got_by_subtraction_equal_those_summed_from_their_rows(response, method, weights):
+    data = book(9, 3000).assign(whole=np.arange(3000) % 4, far=lambda data: data.amount + 1e7)
+    frame = model_frame(f"{response} ~ smooth + spiked + age + town", data, weights=weights)
+    objective = pose(frame, method, None, None).outcome
+    design, control = code_predictors(frame.predictors, frame.columns), Control(cp=-1, maxdepth=3)
+    quick = grower.Grower(design, control, rounds_as_r=False).grow(objective)
+    unsplit = grower.Grower(design, Control(maxdepth=0))
+    assert len(quick.nodes) > 8
+    for position, node in enumerate(quick.nodes):
+        rows = quick.rows(position)
+        alone = unsplit.grow(objective, rows)
+        assert node["n"] == len(rows)
+        np.testing.assert_allclose(quick.totals[position], alone.totals[0], rtol=1e-10, atol=1e-9)
+        risk = alone.nodes["risk"][0]
+        if method == "poisson":  # The rate is shrunk towards that of the whole tree's root.
+            time, count = frame.response.values[rows].T
+            losses = 2 * kl_div(count, node["value"] * time)
+            risk = losses.sum() if weights is None else losses @ frame.weights[rows]
+        assert node["risk"] == pytest.approx(risk, rel=1e-9)
+
+
+@pytest.mark.parametrize("response", ["amount", "flag", "cbind(time, count)"])
+def test_surrogates_are_the_same_whether_their_sums_are_derived_or_counted(response):
+    """Whole weights let one side's sums be subtracted. Halving them changes only that."""
+    data, rng = book(10, 5000), np.random.default_rng(10)
+    data["age"] = data.age.mask(rng.random(5000) < 0.15)
+    data["near"] = (data.age + data.smooth * 9).mask(rng.random(5000) < 0.15)
+    formula, weights = f"{response} ~ age + near + smooth + town", rng.integers(0, 4, 5000)
+    parms = {"shrink": 0} if "cbind" in response else None
+    whole, halved = (
+        st.rpart(formula, data, weights=weights / part, parms=parms, cp=-1, maxdepth=4, xval=0)
+        for part in (1, 2)
+    )
+    assert any(split.count for node in whole.nodes for split in node.surrogates)
+    assert [node.surrogates for node in whole.nodes] == [node.surrogates for node in halved.nodes]
+    assert whole.apply().tolist() == halved.apply().tolist()
+
+
+def test_codes_keep_the_order_of_numbers_that_differ_only_in_their_last_bits():
+    rng = np.random.default_rng(11)
+    close = 1 + rng.integers(0, 3000, 2000) * np.finfo(float).eps
+    x = rng.permutation(np.concatenate((close, -close, [0.0, -0.0, 5e-324, 1.7e308, -1.7e308])))
+    frame = model_frame("y ~ x", pd.DataFrame({"x": x, "y": 0}))
+    design = code_predictors(frame.predictors, frame.columns)
+    assert design.values[design.codes[0]].tolist() == x.tolist()
+    assert rankdata(design.codes[0]).tolist() == rankdata(x).tolist()

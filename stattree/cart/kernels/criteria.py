@@ -88,8 +88,8 @@ def value_and_risk(
 def risk_of_value(criterion: int, sums: Floats, value: float, centre: float) -> float:
     """The part of a mean's or a rate's risk that hangs on it. The rest adds up over rows."""
     if criterion == POISSON:
-        return 2 * (value * sums[2] - (sums[3] * math.log(value) if sums[3] > 0 else 0.0))
-    return -sums[1] * (value - centre) * (value - centre)
+        return float(2 * (value * sums[2] - (sums[3] * math.log(value) if sums[3] > 0 else 0.0)))
+    return float(-sums[1] * (value - centre) * (value - centre))
 
 
 @inlined

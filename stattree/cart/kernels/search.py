@@ -62,7 +62,7 @@ def _search_variable(
         sequence[np.uint64(n_filled)] = bin_
         n_filled += histogram[np.uint64(bin_ * width)] > 0
     bins = sequence[:n_filled]
-    accumulate(scratch.running, histogram, bins)
+    accumulate(scratch.running, histogram, width, bins)
     for column in range(width):
         total[column] = scratch.running[column, n_filled]
     if stage == _BY_BIN:
@@ -105,7 +105,7 @@ def _search_variable(
             has_equal_levels = cuts.order_levels(
                 scorer, scratch, histogram, bins, first, stage == _AS_R
             )
-            accumulate(scratch.running, histogram, bins)
+            accumulate(scratch.running, histogram, width, bins)
         bounds, reach = scratch.gain_bounds, int64(variable.shift > 0)
         if stage == _AS_R:
             for position in range(n_filled):

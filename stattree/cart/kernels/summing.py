@@ -100,9 +100,8 @@ def clear(target: NDArray[Any]) -> None:
 
 
 @inlined
-def accumulate(running: Floats, histogram: Floats, bins: NDArray[np.int64]) -> None:
+def accumulate(running: Floats, histogram: Floats, width: int, bins: NDArray[np.int64]) -> None:
     """Set `running[:, position]` to the sum of the bins before it, up to `len(bins)`."""
-    width = len(running)
     for column in range(0, width, N_SUMS):
         a = b = c = d = 0.0
         first, second = running[column], running[column + 1]
