@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn import preprocessing
+from sklearn import config_context, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
@@ -34,6 +34,7 @@ class Feature:
     levels: tuple[Any, ...] | None = None
     is_ordered: bool = False
     is_scaled: bool = False
+    scaled_with: tuple[int, ...] = ()
 
     def __call__(self, values: Values) -> Values:
         for step in self.steps:
@@ -63,8 +64,9 @@ def trace(step: Any, inputs: list[Feature]) -> list[Feature]:
     if hasattr(step, "categories_") and not any(feature.is_scaled for feature in inputs):
         return _encoded(step, inputs)
     if type(step) in _SCALERS:
+        columns = tuple(dict.fromkeys(feature.column for feature in inputs))
         return [
-            feature.then(partial(_SCALERS[type(step)], step, place), is_scaled=True)
+            feature.then(partial(_scaled, step, place), is_scaled=True, scaled_with=columns)
             for place, feature in enumerate(inputs)
         ]
     raise _unsupported(type(step).__name__)
@@ -94,7 +96,8 @@ def _side_by_side(step: Any, inputs: list[Feature]) -> list[Feature]:
 
 def _imputed(step: Any, inputs: list[Feature]) -> list[Feature]:
     def fill(filler: Any, values: Values) -> Values:
-        return np.where(pd.isna(values), filler, values)
+        filled = np.where(pd.isna(values), filler, values)
+        return filled.astype(np.float32) if values.dtype == np.float32 else filled
 
     outputs = [
         feature.then(partial(fill, filler))
@@ -163,6 +166,16 @@ def _width(step: Any, place: int, total: int) -> int:
     rare = step.infrequent_categories_[place] if hasattr(step, "infrequent_categories_") else None
     is_dropped = step.drop_idx_ is not None and step.drop_idx_[place] is not None
     return len(step.categories_[place]) - (0 if rare is None else len(rare) - 1) - is_dropped
+
+
+def _scaled(step: Any, place: int, values: Values) -> Values:
+    if values.dtype != np.float32:
+        return _SCALERS[type(step)](step, place, values)
+    # Where the roundings fall in single precision depends on the version, so the scaler is asked.
+    table = np.zeros((len(values), step.n_features_in_), np.float32)
+    table[:, place] = values
+    with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
+        return np.asarray(step.transform(table))[:, place]
 
 
 def _entry(values: Values | None, place: int, default: float) -> float:

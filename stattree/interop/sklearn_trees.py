@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
 from stattree.data.formulas.predictors import Predictor, PredictorKind
+from stattree.data.formulas.single_precision import ScaledCuts
 from stattree.data.formulas.syntax import Column
 from stattree.data.labels import label_of
 from stattree.errors import ModelError
@@ -189,10 +190,10 @@ def _translate(
         elif kinds.get(feature.column) != "factor":
             kinds[feature.column] = "ordered" if feature.is_ordered else "factor"
     variables = {column: variable for variable, column in enumerate(kinds)}
-    predictors = tuple(
+    predictors = [
         Predictor(names[column], Column(names[column]), kind, tuple(map(label_of, levels[column])))
         for column, kind in kinds.items()
-    )
+    ]
 
     inner = defaultdict(list)
     for place in np.flatnonzero(fitted.children_left >= 0).tolist():
@@ -208,6 +209,19 @@ def _translate(
         sides = np.where(np.isnan(seen), gap_sides[:, None], sides)
         sides[:, seen == REFUSED] = NOWHERE
         cuts = _first_on_the_right(feature, thresholds) if is_number else thresholds
+        if is_number and feature.scaled_with:
+            singles = _first_on_the_right(feature, thresholds, np.float32)
+            earlier = predictors[variable].scaled
+            pairs = [
+                pair
+                for pair in zip(cuts.tolist(), singles.tolist(), strict=True)
+                if math.isfinite(sum(pair))
+            ]
+            if pairs := [*(earlier.cuts if earlier else ()), *pairs]:
+                scaled = ScaledCuts(
+                    tuple(names[column] for column in feature.scaled_with), tuple(pairs)
+                )
+                predictors[variable] = replace(predictors[variable], scaled=scaled)
         for place, cut, (*known, new, gap) in zip(
             places, cuts.tolist(), sides.tolist(), strict=True
         ):
@@ -221,11 +235,13 @@ def _translate(
                     unseen=new if feature.levels else NOWHERE,
                 )
             )
-    return predictors, splits
+    return tuple(predictors), splits
 
 
-def _first_on_the_right(feature: Feature, thresholds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The least doubles that go right, for scikit-learn asks `float32(x) <= threshold`.
+def _first_on_the_right(
+    feature: Feature, thresholds: NDArray[np.float64], dtype: Any = np.float64
+) -> NDArray[np.float64]:
+    """The least floats that go right, for scikit-learn asks `float32(x) <= threshold`.
 
     Found by bisection over all doubles, which sort as their sign and their bits do.
     """
@@ -238,9 +254,9 @@ def _first_on_the_right(feature: Feature, thresholds: NDArray[np.float64]) -> ND
     with np.errstate(over="ignore"):
         for _ in range(64):
             middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            goes_right = feature(doubles(middle)).astype(np.float32) > thresholds
+            goes_right = feature(doubles(middle).astype(dtype)).astype(np.float32) > thresholds
             low, high = np.where(goes_right, low, middle), np.where(goes_right, middle, high)
-    return doubles(high)
+        return doubles(high).astype(dtype).astype(np.float64)
 
 
 def _nodes(estimator: Any, splits: dict[int, Split]) -> list[Node]:

@@ -217,3 +217,44 @@ def test_the_log_does_not_hinder_pandas(doubtful, tmp_path):
     pd.concat([doubtful, doubtful]).to_parquet(tmp_path / "twice.parquet")
     assert len(pd.read_parquet(tmp_path / "twice.parquet")) == 6
     assert reading_log(pd.DataFrame({"a": [1]})).source == ""
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2", "4", "more"],
+        ["2", "3", "4", "5more"],
+        ["1", "2", "3", "van"] * 5,
+        ["20-", "30-", "40-"],
+        ["-19", "20-", "30-", "40+"],
+    ],
+)
+def test_a_few_counts_with_words_and_open_bands_are_levels(cells):
+    assert settled(cells).tolist() == cells
+
+
+def test_a_common_word_for_a_gap_is_no_level():
+    with pytest.raises(DataError, match="--missing unknown"):
+        settled(["0", "1", "2", "unknown"] * 5)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ([" 1,200.50 ", " -   ", " 7.00 "], [1200.5, 0, 7]),
+        (["$5.00", "$ -", "$7.00"], [5, 0, 7]),
+        (["1,50 €", "-   €", "2,00 €"], [1.5, 0, 2]),
+        (["1.5", "-", "(2.5)"], [1.5, 0, -2.5]),
+    ],
+)
+def test_the_dash_of_the_accounting_format_is_zero(cells, values):
+    frame = read(cells)
+    assert frame["x"].tolist() == values
+    assert reading_log(frame).zeros == {"x": 1}
+
+
+def test_a_dash_beside_written_zeros_needs_a_decision():
+    cells = ["0.0", "-", "(2.5)", "4.0"]
+    with pytest.raises(DataError, match=r"--missing=-.*as 0 with.*--numbers x"):
+        settled(cells)
+    assert settled(cells, numbers=["x"]).tolist() == [0, 0, -2.5, 4]

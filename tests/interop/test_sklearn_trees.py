@@ -195,3 +195,16 @@ def test_what_cannot_be_read_is_refused_by_name():
     ]:
         with pytest.raises(st.StattreeError, match=cause):
             st.from_sklearn(model, names)
+
+
+@pytest.mark.parametrize("scaler", ["StandardScaler", "MinMaxScaler", "RobustScaler"])
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("f4", "f8"), ("f8", "f8")])
+def test_single_precision_behind_a_scaler(scaler, dtypes, tmp_path):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(0, 1000, (3000, 2)) / 10, columns=["a", "b"])
+    data = data.astype(dict(zip(data, dtypes, strict=True)))
+    model = make_pipeline(getattr(preprocessing, scaler)(), DecisionTreeRegressor(max_depth=12))
+    model.fit(data[:300], random.normal(size=300))
+    st.from_sklearn(model).save(tmp_path / "tree.json")
+    found = st.load_tree(tmp_path / "tree.json").predict(data)
+    np.testing.assert_allclose(found, model.predict(data))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stattree.data.formulas.evaluation import compute, find_column
 from stattree.data.formulas.operators import numbers, read_number
 from stattree.data.formulas.parser import parse_expression
+from stattree.data.formulas.single_precision import ScaledCuts
 from stattree.data.formulas.syntax import Column, Expression, columns_of, deparse, r_source
 from stattree.data.labels import MISSING, UNSEEN, match_labels
 from stattree.data.reading_log import require_settled
@@ -24,7 +25,7 @@ from stattree.data.vectors import (
     with_levels,
     zone_of,
 )
-from stattree.errors import DataError, FormulaError, ModelError
+from stattree.errors import DataError, ModelError
 
 __all__ = ["MISSING", "UNSEEN", "Predictor", "PredictorKind", "describe_variable"]
 
@@ -43,6 +44,8 @@ class Predictor:
     """For a computed variable, the type of each column that it read, if known. SQL needs them."""
     zone: str = field(default="", compare=False)
     """The time zone in which its times are cut. With none, any column is read on its own clock."""
+    scaled: ScaledCuts | None = field(default=None, compare=False)
+    """For a column that reaches a scikit-learn tree through a scaler."""
 
     @property
     def is_factor(self) -> bool:
@@ -61,6 +64,7 @@ class Predictor:
             "levels": list(self.levels),
             "column_kinds": list(self.column_kinds),
             **({"zone": self.zone} if self.reads_times else {}),
+            **({"scaled": [self.scaled.columns, self.scaled.cuts]} if self.scaled else {}),
         }
 
     @classmethod
@@ -77,10 +81,14 @@ class Predictor:
                 isinstance(level, str) for level in (*levels, *kinds)
             ):
                 try:
-                    expression = parse_expression(text)
-                except FormulaError as error:
+                    expression, scaled = parse_expression(text), None
+                    if "scaled" in saved:
+                        peers, cuts = saved["scaled"]
+                        pairs = tuple((float(cut), float(single)) for cut, single in cuts)
+                        scaled = ScaledCuts(tuple(map(str, peers)), pairs) if pairs else None
+                except (ValueError, TypeError) as error:
                     raise ModelError(f"The saved predictor {name!r} is unusable. {error}") from None
-                found = cls(name, expression, kind, tuple(levels), tuple(kinds))
+                found = cls(name, expression, kind, tuple(levels), tuple(kinds), scaled=scaled)
                 # Trees that name no zone were cut in UTC.
                 return replace(
                     found, zone=str(saved.get("zone", "UTC")) if found.reads_times else ""
@@ -108,7 +116,8 @@ class Predictor:
                 except DataError as error:
                     raise DataError(f"{self.name!r} holds dates in the model: {error}") from None
         elif vector.kind in ("numeric", "logical") or vector.is_integer:
-            return numbers(vector)
+            values = numbers(vector)
+            return self.scaled.route(values, self.name, frame) if self.scaled else values
         # An empty column has whatever type its reader guessed.
         if vector.missing.all():
             return np.full(len(frame), np.nan)
