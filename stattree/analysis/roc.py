@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stattree.analysis.goal import GoalCheck, check_goal
+from stattree.data.vectors import from_series
 from stattree.errors import DataError
 from stattree.report import document as doc
 from stattree.report.formats import format_interval, format_number, format_p
@@ -170,8 +171,8 @@ def roc(
     actual
         Each row's class.
     score
-        Each row's score, where higher means the event is more likely; or a DataFrame of
-        probabilities with a column for each class.
+        Each row's score, or ordered grade, where higher means the event is more likely; or a
+        DataFrame of probabilities with a column for each class.
     event
         The positive class. Of two it is by default 1, true or yes, or else the rarer.
     positive
@@ -292,6 +293,12 @@ def _column(score: Any, positive: Any, name: str) -> Any:
 
 
 def _finite(score: Any, name: str) -> Floats:
+    if hasattr(score, "dtype") and np.ndim(score) == 1:
+        typed = from_series(pd.Series(score))
+        if typed.kind == "ordered":  # A grade ranks the rows as its position does, from 1.
+            score = np.where(typed.missing, np.nan, typed.values + 1)
+        elif not typed.has_levels:
+            score = typed.values
     values = arguments.vector(score, name)
     if np.isinf(values).any():
         raise DataError(f"{name} holds an infinite value, which no threshold can lie beyond.")

@@ -153,7 +153,7 @@ def _as_shown(values: NDArray[np.float64], stored: "np.dtype[Any]") -> NDArray[n
     exact = values[pending]
     exponents = np.floor(np.log10(np.abs(exact))).astype(np.intp)
     powers = 10.0 ** np.arange(60)
-    for digits in range(np.finfo(stored).precision, 10):
+    for digits in range(6 if stored.itemsize == 4 else 1, 10):
         places = digits - 1 - exponents
         up, down = powers[np.maximum(places, 0)], powers[np.maximum(-places, 0)]
         rounded = np.rint(exact * up / down) * down / up

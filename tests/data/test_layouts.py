@@ -54,7 +54,7 @@ def test_a_file_with_no_header_keeps_its_first_row(rows, write, recwarn):
     for found in (guessed, st.read_table(write(rows), header=False)):
         assert found.to_numpy().tolist() == rows
         assert list(found)[:2] == ["V1", "V2"]
-    assert len(st.read_table(write(rows), header=True, repeated="all")) == len(rows) - 1
+    assert list(st.read_table(write(rows), header=True)) == list(map(str, rows[0]))
     assert not recwarn
 
 
@@ -108,7 +108,7 @@ def test_notes_before_the_data_are_passed_over(first):
 
 def test_the_first_of_two_tables_is_read_and_an_error_names_the_other():
     book = workbook(Rates=[["zone", "rate"], ["a", 1.5], ["b", 2]], Policies=POLICIES)
-    with pytest.raises(st.FormulaError, match="sheet Rates was read.*also has Policies"):
+    with pytest.raises(st.FormulaError, match=r"sheet Rates was read.*also has Policies"):
         st.rpart("premium ~ age", book)
 
 

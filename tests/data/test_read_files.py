@@ -114,10 +114,12 @@ def test_a_guessed_encoding_is_named_and_so_is_the_lack_of_a_guess(recwarn):
     with pytest.warns(ReadingWarning, match="guessed to be cp1252.*--encoding"):
         read(CSV.encode("cp1252"))
     russian = ("пол,y\n" + "мужской,0\nженский,1\n" * 20).encode("cp1251")
-    with pytest.raises(DataError, match=r"could not be guessed.*--encoding"):
+    with pytest.warns(ReadingWarning, match="--encoding"):
         read(russian)
+    with pytest.raises(DataError, match=r"could not be guessed.*--encoding"):
+        read(bytes(range(256)))
     assert read(russian, encoding="cp1251")["пол"][1] == "женский"
-    read(CSV)
+    assert read("town,y\n" + "Vuë Lömö-Voçsâgä,0\nBern,1\n" * 50)["town"][0] == "Vuë Lömö-Voçsâgä"
     assert not recwarn
 
 

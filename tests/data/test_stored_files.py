@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 import stattree as st
+from stattree.data.files.read import ReadingWarning
 from stattree.data.reading_log import reading_log
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -100,3 +101,17 @@ def test_text_is_tidied_whichever_dtype_holds_it(dtype):
             "a": ["Yes", "Yes", "Yes", None],
             "b": [1.5, 2, None, 3],
         }
+
+
+@pytest.mark.parametrize("name", ["types", "types_as_text"])
+def test_no_column_of_an_r_file_vanishes_without_a_message(name):
+    with pytest.warns(ReadingWarning, match="column notes was left out"):
+        table = st.read_table(SAMPLES / f"{name}.rds")
+    assert list(table) == [
+        *("id", "code", "flag", "at", "day", "clock", "inner.a", "inner.b", "both.1", "both.2")
+    ]
+    clock = list(pd.date_range("2024-04-01", periods=3, freq="s"))
+    assert table["clock"].tolist() == table["at"].dt.tz_localize(None).tolist() == clock
+    assert str(table["at"].dt.tz) == "Asia/Tokyo"
+    with pytest.raises(st.FormulaError, match=r"no column 'notes'.*left out"):
+        st.rpart("id ~ notes", table)

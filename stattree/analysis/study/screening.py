@@ -88,7 +88,7 @@ def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | N
         return None
     is_number = series.dtype.kind in "iuf"
     if is_number and not is_named:
-        is_counter = len(series) > _MANY_LEVELS and series.max() - series.min() == rows - 1
+        is_counter = series.count() > _MANY_LEVELS and series.max() - series.min() == rows - 1
         return say("it numbers the rows") if is_counter and series.is_unique else None
     if not is_number and not from_series(series.head(999)).has_levels:
         return None

@@ -18,7 +18,7 @@ from stattree.files import protect_input
 FileSource = str | os.PathLike[str] | IO[Any]
 
 # With more candidates, a table's few words are more often taken for the wrong one.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp932", "cp1252"]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp932", "cp1252")
 _ARCHIVE_ERRORS = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -83,12 +83,18 @@ def _unpack(content: bytes, name: str) -> bytes:
 
 def guess_encoding(content: bytes, name: str) -> str:
     """Which of the encodings that spreadsheets write this text is in."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    found = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    found = chardet.detect(
+        content,
+        max_bytes=len(content),
+        include_encodings=_ENCODINGS,
+        no_match_encoding="cp932",
+        compat_names=False,
+    )["encoding"]
     if found is None:
         raise DataError(
             f"The encoding of {name} could not be guessed. If it is text, name its encoding, as in "
             f"{option('encoding', 'cp932')}; Western Windows uses cp1252."
         )
-    return "utf-8" if found.encoding == "ascii" else found.encoding.replace("_", "-")
+    return "utf-8" if found == "ascii" else found

@@ -23,3 +23,15 @@ saveRDS(data.frame(
   paid = bit64::as.integer64(c("3000000000", "-45000", "-1", NA)),
   key = bit64::as.integer64(c("1152921504606846977", "1152921504606846978", "-7", NA))
 ), "integer64.rds")
+
+# More for the fuzzer to damage: other types of column, the text format, and two models.
+types <- data.frame(id = 1:3, code = as.character(4:6), flag = c(TRUE, NA, FALSE),
+                    at = as.POSIXct("2024-04-01", tz = "Asia/Tokyo") + 0:2, day = as.Date("2024-04-01"))
+types$clock <- as.POSIXlt(types$at)
+types$inner <- data.frame(a = 1:3, b = factor(c("x", "y", "x")))
+types$both <- cbind(1:3, 4:6)
+types$notes <- list(1, "a", NULL)
+saveRDS(types, "types.rds")
+saveRDS(types, "types_as_text.rds", ascii = TRUE)
+saveRDS(rpart::rpart(Species ~ ., iris[seq(1, 150, 3), ]), "class_tree.rds")
+saveRDS(rpart::rpart(cbind(wt, carb) ~ factor(cyl) + log(hp), mtcars, minsplit = 8), "rate_tree.rds")
