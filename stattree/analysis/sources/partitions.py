@@ -43,11 +43,6 @@ class Grouping:
         is_column = isinstance(expression := self.expression, Column)
         return quote_name(deparse(expression)) if is_column else f"({r_source(expression)})"
 
-    @property
-    def key(self) -> Expression:
-        """A variable with one value for each group, which `sort` takes for that group."""
-        return self.expression
-
     def sort(self, vector: Vector) -> tuple[list["Group"], Places]:
         """The groups among the variable's values, and each value's group, counted from 1."""
         name = self.operand

@@ -114,13 +114,10 @@ def _check_types(table: Warehouse, tree: Tree) -> None:
             )
 
 
-def count_rows(
-    table: Warehouse, scope: Scope, partition: Partition, by: Grouping | None = None
-) -> tuple[Counted, int, dict[str, int]]:
-    """The sums, the number of rows read, and the rows left out for each reason."""
-    outcome, layout = scope.outcome, _layout(table, partition)
-    periods = _group_layout(table, by) if by else None
-    fields = {"resting": layout.key, "v": table.number(outcome.value)}
+def row_fields(table: Warehouse, scope: Scope) -> tuple[dict[str, str], dict[str, str]]:
+    """What the aggregates read of a row, and a test of those for each reason to leave it out."""
+    outcome = scope.outcome
+    fields = {"v": table.number(outcome.value)}
     reasons = {MISSING_OUTCOME: "v IS NULL"}
     for role, (missing, zero) in UNUSABLE.items():
         if part := getattr(outcome, role):
@@ -133,7 +130,18 @@ def count_rows(
         reasons[NO_PREDICTOR] = "blank"
     if outcome.cluster:
         fields["holder"] = table.column(deparse(outcome.cluster))
-    terms = _terms(outcome)
+    return fields, reasons
+
+
+def count_rows(
+    table: Warehouse, scope: Scope, partition: Partition, by: Grouping | None = None
+) -> tuple[Counted, int, dict[str, int]]:
+    """The sums, the number of rows read, and the rows left out for each reason."""
+    outcome, layout = scope.outcome, _layout(table, partition)
+    periods = _group_layout(table, by) if by else None
+    fields, reasons = row_fields(table, scope)
+    fields["resting"] = layout.key
+    terms = aggregates(outcome)
     summed, factors = list(terms), {f"new{at}": name for at, name in enumerate(layout.is_new)}
     for key, name in factors.items():
         fields[key], terms[key] = layout.is_new[name], f"COUNT_IF({key})"
@@ -143,11 +151,11 @@ def count_rows(
 
     def scan(period: str) -> pd.DataFrame:
         keys = f"CASE {tests} ELSE resting END AS place, period"
-        rows = f"(SELECT {_listed(fields)}, {period} AS period FROM {table.view}) AS t"
+        rows = f"(SELECT {select_list(fields)}, {period} AS period FROM {table.view}) AS t"
         if outcome.cluster:
-            cells = f"SELECT {keys}, holder, {_listed(terms)} FROM {rows} GROUP BY 1, 2, 3"
+            cells = f"SELECT {keys}, holder, {select_list(terms)} FROM {rows} GROUP BY 1, 2, 3"
             return table.query(_cluster_query(cells, terms)).astype(float)
-        return table.query(f"SELECT {keys}, {_listed(terms)} FROM {rows} GROUP BY 1, 2").astype(
+        return table.query(f"SELECT {keys}, {select_list(terms)} FROM {rows} GROUP BY 1, 2").astype(
             float
         )
 
@@ -207,11 +215,11 @@ def without(total: Sums, part: Sums) -> Sums:
     }
 
 
-def _listed(fields: Mapping[str, str]) -> str:
+def select_list(fields: Mapping[str, str]) -> str:
     return ", ".join(f"{sql} AS {name}" for name, sql in fields.items())
 
 
-def _terms(outcome: Outcome) -> dict[str, str]:
+def aggregates(outcome: Outcome) -> dict[str, str]:
     """The aggregates behind the sums that `outcomes.sums` describes."""
 
     def total(*factors: str | None) -> str:
@@ -261,7 +269,7 @@ def _cluster_query(cells: str, terms: Mapping[str, str]) -> str:
     previous = "LAG(place) OVER (PARTITION BY holder, period, place >= 0 ORDER BY place)"
     return (
         f"WITH cells AS ({cells}) SELECT a.place AS place, b.place AS other, "
-        f"a.period AS period, {_listed(sums)} "
+        f"a.period AS period, {select_list(sums)} "
         f"FROM (SELECT *, {previous} AS previous FROM cells) AS a LEFT JOIN cells AS b "
         "ON a.holder = b.holder AND a.period = b.period AND b.place >= 0 AND b.place < a.place "
         "GROUP BY 1, 2, 3"
