@@ -26,6 +26,8 @@ TERMS = "start_date + driver_age + region + body + use + power + mileage"
 NEXT_YEAR = st.datasets.motor_claims().iloc[6000:9000]
 # A level this generous keeps splits in every tree, so that there are nodes to compare.
 WIDE = {"alpha": 0.9}
+# With a setting of rpart's, segment grows rpart's tree, which R then grows too.
+RPART = {"cp": -1}
 
 
 def check(result, data, holdout=None, *, with_tree=True):
@@ -61,21 +63,25 @@ def check(result, data, holdout=None, *, with_tree=True):
     ],
     ids=lambda value: "+".join(value) if isinstance(value, dict) else str(value)[:8].strip(),
 )
-def test_every_kind_of_outcome(response, data, options):
-    result = st.segment(f"{response} ~ {TERMS}", data, **options, **WIDE)
-    check(result, data, options.get("holdout"))
+@pytest.mark.parametrize("search", [{}, RPART], ids=["lookahead", "rpart"])
+def test_every_kind_of_outcome(response, data, options, search):
+    result = st.segment(f"{response} ~ {TERMS}", data, **options, **search, **WIDE)
+    check(result, data, options.get("holdout"), with_tree=bool(search))
 
 
 def test_one_class_of_three():
     iris = st.datasets.iris()
-    check(st.segment("Species ~ Sepal.Length + Sepal.Width", iris, event="virginica"), iris)
+    check(
+        st.segment("Species ~ Sepal.Length + Sepal.Width", iris, event="virginica", **RPART), iris
+    )
 
 
 def test_grouped_rows():
     book = st.datasets.renewal()
     groups = book.groupby(["grade", "region"], observed=True)["non_renewal"].agg(["sum", "size"])
     groups = groups.reset_index()
-    check(st.segment("sum ~ .", groups, trials="size"), groups)
+    check(st.segment("sum ~ .", groups, trials="size"), groups, with_tree=False)
+    check(st.segment("sum ~ .", groups, trials="size", **RPART), groups)
     held = st.segment("sum ~ .", groups, trials="size", holdout=0.5)
     with pytest.raises(st.StattreeError, match="cannot repeat a random holdout"):
         held.r_script()
@@ -167,7 +173,7 @@ def awkward_book():
 
 def test_quotes_backticks_and_japanese(rscript, tmp_path):
     book = awkward_book()
-    result = st.segment("非継続 ~ .", book, **WIDE)
+    result = st.segment("非継続 ~ .", book, **RPART, **WIDE)
     check(result, book)
     book.to_csv(tmp_path / "book.csv", index=False)
     assert "R agrees with stattree" in rscript(result, "book.csv").stdout
@@ -237,7 +243,8 @@ def test_every_column_type(rscript, tmp_path, kind):
         {"x": COLUMN_TYPES[kind], "y": np.random.default_rng(1).binomial(1, chance)}
     )
     book.to_csv(tmp_path / "book.csv", index=False)
-    result = st.segment("y ~ x", book, simulations=39)
+    check(st.segment("y ~ x", book, simulations=39), book, with_tree=False)
+    result = st.segment("y ~ x", book, simulations=39, **RPART)
     check(result, book)
     done = rscript(result, "book.csv")
     assert "R agrees with stattree" in done.stdout, done.stderr

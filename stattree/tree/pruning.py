@@ -1,9 +1,10 @@
 """Cutting a tree back, and choosing where."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from stattree.errors import StattreeError
-from stattree.tree.nodes import Node
+from stattree.tree.nodes import Node, lineage
 
 CpRows = tuple[tuple[float, ...], ...]
 
@@ -41,3 +42,28 @@ def choose_cp(rows: CpRows, rule: str) -> float:
     error, spread = min((row[-2:] for row in rows), key=lambda pair: pair[0])
     allowed = (error + (spread if rule == "1se" else 0.0)) * (1 + 1e-12)
     return next((row[0] for row in rows if row[-2] <= allowed), rows[0][0])
+
+
+def weakest_links(nodes: Sequence[Node]) -> tuple[list[Node], CpRows]:
+    """The complexities and cp table of a tree that rpart did not grow (Breiman et al., 1984)."""
+    risk, scale = {node.number: node.risk for node in nodes}, nodes[0].risk or 1.0
+    inner = [node.number for node in reversed(nodes) if node.primary]
+    complexity: dict[int, float] = {}
+    rows, cp = [], 0.0
+    while True:
+        subtrees: dict[int, tuple[float, int]] = {}
+        for number in inner:
+            left, right = (
+                subtrees.get(child, (risk[child], 0)) for child in (2 * number, 2 * number + 1)
+            )
+            subtrees[number] = left[0] + right[0], left[1] + right[1] + 1
+        error, splits = subtrees.get(1, (risk[1], 0))
+        rows.append((cp, float(splits), error / scale))
+        if not inner:
+            return [replace(n, complexity=complexity.get(n.number, 0.0)) for n in nodes], tuple(
+                rows[::-1]
+            )
+        gains = {n: (risk[n] - left) / count / scale for n, (left, count) in subtrees.items()}
+        cp = max(min(gains.values()), 0.0)
+        complexity |= {n: cp for n in inner if any(gains[above] <= cp for above in lineage(n))}
+        inner = [number for number in inner if number not in complexity]

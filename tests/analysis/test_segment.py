@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.analysis.search import max_t
 from stattree.data.formulas.expressions import select
 
 
@@ -38,11 +37,11 @@ def test_says_so_when_nothing_holds_up():
     assert "No split holds up" in " ".join(result.notes)
 
 
-def test_keeps_a_weak_split_above_strong_ones():
+def test_rparts_search_keeps_a_weak_split_above_strong_ones():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"a": rng.integers(0, 2, 2000), "b": rng.integers(0, 2, 2000)})
     data["y"] = rng.random(2000) < np.where(data["a"] != data["b"], 0.4, 0.1)
-    table = st.segment("y ~ .", data).table.set_index("node")
+    table = st.segment("y ~ .", data, cp=-1).table.set_index("node")
     assert table.index[table["leaf"]].tolist() == [4, 5, 6, 7]
     assert table["significant"][table["leaf"]].all()
     assert table.loc[2, "p_split"] > 0.05
@@ -71,7 +70,7 @@ def test_rules_select_the_rows_that_were_counted():
 
 def test_the_settings_give_rpart_the_same_tree():
     data = st.datasets.motor_claims()[:4000]
-    grown = st.segment("claims ~ driver_age + mileage", data, exposure="exposure").grown
+    grown = st.segment("claims ~ driver_age + mileage", data, exposure="exposure", cp=-1).grown
     again = st.rpart(grown.formula, data, parms={"shrink": 0}, control=vars(grown.control))
     pd.testing.assert_frame_equal(again.frame, grown.frame)
 
@@ -93,12 +92,12 @@ def test_identifiers_are_left_out_unless_named():
     assert "PolicyID" in st.segment("lapse ~ age + PolicyID", data).tree.formula
 
 
-def test_a_many_level_factor_stays_only_if_its_levels_differ():
+def test_a_many_level_factor_splits_only_if_its_levels_differ():
     data, rng = book(5000, high=0.2)
     town = rng.integers(0, 200, 5000)
     data["town"] = town.astype(str)
     result = st.segment("lapse ~ .", data)
-    assert "town" in result.reconciliation.excluded
+    assert not result.table["rule"].str.contains("town").any()
     assert result.table["rule"][1].startswith("age")
     data["lapse"] = rng.random(5000) < np.where(town < 50, 0.4, 0.1)
     assert st.segment("lapse ~ .", data).table["rule"][1].startswith("town")
@@ -117,9 +116,7 @@ def test_warns_of_a_predictor_that_rules_the_event_out():
     assert st.segment("lapse ~ .", data).warnings[0].startswith("A split on died sets apart")
 
 
-@pytest.mark.parametrize("cells", [max_t.MOST_CELLS, 0])
-def test_grouped_rows_give_the_table_of_the_expanded_rows(cells, monkeypatch):
-    monkeypatch.setattr(max_t, "MOST_CELLS", cells)
+def test_grouped_rows_give_the_table_of_the_expanded_rows():
     data, _ = book(high=0.19, seed=3)
     keys = ["age", "region", "power"]
     grouped = data.groupby(keys)["lapse"].agg(lapses="sum", policies="size").reset_index()

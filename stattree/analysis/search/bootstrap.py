@@ -1,5 +1,6 @@
 """Bootstrap samples: the search repeated on each, and the old tree's rules applied to it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -43,6 +44,8 @@ class Regrowable(ABC):
 
     rows: Rows
     predictors: Sequence[Predictor]
+    order: Places | None = None
+    """The position of each of `rows` among those of the fit, if the search reordered them."""
 
     @abstractmethod
     def regrower(self, depth: int, probes: Places) -> Callable[[Floats], Regrown]:
@@ -68,9 +71,16 @@ class Replicate(NamedTuple):
 
 
 class Bootstrap:
-    """Resamples the search's rows, or whole clusters. `where` is each row's place in `tree`."""
+    """Resamples the search's rows, or whole clusters. `where` is each row's place in `tree`.
 
-    def __init__(self, tree: Tree, where: Places, search: Regrowable, seed: int) -> None:
+    A resample has about `most_rows` at most, which understates the stability of a larger book.
+    """
+
+    def __init__(
+        self, tree: Tree, where: Places, search: Regrowable, seed: int, most_rows: float = np.inf
+    ) -> None:
+        where = where if search.order is None else where[search.order]
+        self.share = min(most_rows / len(search.rows), 1)
         rows, self.is_large = search.rows, search.cells > _CELLS_WORTH_THREADS
         self.rows, self.where, self.seed = rows, where, seed
         self.parent = parent_places([node.number for node in tree.nodes])
@@ -143,11 +153,13 @@ class Bootstrap:
         rows = self.rows
         if rows.cluster is not None:
             present = np.flatnonzero(np.bincount(rows.cluster))
-            drawn = random.choice(present, len(present))
+            drawn = random.choice(present, math.ceil(self.share * len(present)))
             return np.bincount(drawn, minlength=present[-1] + 1)[rows.cluster] * self.cases
         if rows.repeats is not None:
-            return random.multinomial(rows.count, rows.repeats / rows.count).astype(float)
-        drawn = random.integers(len(rows), size=len(rows))
+            return random.multinomial(
+                math.ceil(self.share * rows.count), rows.repeats / rows.count
+            ).astype(float)
+        drawn = random.integers(len(rows), size=math.ceil(self.share * len(rows)))
         return np.bincount(drawn, minlength=len(rows)).astype(float)
 
     def _shared_rows(self, grown: Regrown) -> Floats:

@@ -1,4 +1,4 @@
-"""How `segment` grows its tree: settings that need no tuning, and that R can repeat."""
+"""The settings of `segment`'s tree, which need no tuning, and rpart's search under them."""
 
 import copy
 import math
@@ -125,6 +125,16 @@ def plan_growth(
     if isinstance(parms, Mapping):
         parms = {**(defaults or {}), **parms}
     return Growth(frame, rows, method, parms or defaults, make_control(own | given), cost)
+
+
+def is_missing_mark(variable: Expression, variables: Sequence[Expression]) -> bool:
+    """Whether it is one of the `is.na` predictors that `plan_growth` adds to the others."""
+    return any(
+        variable == Call("is.na", (Column(name),))
+        for v in variables
+        if v != variable
+        for name in columns_of(v)
+    )
 
 
 def _information(rows: Rows) -> float:

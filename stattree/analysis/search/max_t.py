@@ -8,7 +8,7 @@ from stattree.analysis.outcomes.contrast import classic_test, contrast
 from stattree.analysis.outcomes.sums import Places, Sums, parent_places
 from stattree.analysis.search.bound import Choices
 from stattree.analysis.search.reference import Reference
-from stattree.analysis.search.verdicts import Adjustment, Verdicts
+from stattree.analysis.search.verdicts import SEGMENT_ORIGIN, Adjustment, Verdicts
 from stattree.analysis.sources.sample import Sample
 from stattree.analysis.study.options import MOST_SIMULATIONS, Options
 from stattree.cart.threads import map_in_threads
@@ -94,6 +94,8 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
 def _obstacle(tree: Tree, sample: Sample, options: Options) -> str | None:
     """Why the search that grew a tree cannot be run again on these rows, if it cannot."""
     rows, present = sample.rows, set(map(str, sample.data.columns))
+    if tree.origin == SEGMENT_ORIGIN:
+        return say("segment grew the tree on other rows or with other options")
     for predictor in tree.predictors:
         if not present.issuperset(columns_of(predictor.expression)):
             return say("the data lacks the predictor {name!r}", name=predictor.name)

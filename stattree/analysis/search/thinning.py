@@ -68,4 +68,4 @@ def thin(rows: Rows, most_events: int, most_others: int) -> tuple[Rows, Places]:
 
 def _systematic(counts: Floats, share: float) -> Floats:
     """How many of each row's cases are among those taken at even steps."""
-    return np.diff(np.floor(counts.cumsum() * min(share, 1) + 0.5), prepend=0)
+    return np.asarray(np.diff(np.floor(counts.cumsum() * min(share, 1) + 0.5), prepend=0))

@@ -8,6 +8,9 @@ import numpy as np
 from stattree.analysis.outcomes.sums import Places
 from stattree.stats.intervals import Floats
 
+SEGMENT_ORIGIN = "stattree.segment"
+"""The `origin` of a tree from the search that looks ahead."""
+
 
 @dataclass(frozen=True)
 class Adjustment:

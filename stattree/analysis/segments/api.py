@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypedDict
 
-from stattree.analysis.segments.found import propose_found
-from stattree.analysis.segments.pipeline import Proposal, judge
+from stattree.analysis.segments.found import propose_found, propose_given
+from stattree.analysis.segments.pipeline import judge
 from stattree.analysis.segments.result import Segments
 from stattree.analysis.segments.stated import Stated, propose_stated, read_rules
 from stattree.analysis.sources.opening import open_data
@@ -111,7 +111,8 @@ def segment(
     simulations : the most times that the search is repeated on noise; by default 999
     maxdepth, minbucket, minsplit : the most splits above a leaf, and the fewest rows in a leaf and
         in a node that is split; by default they follow from the number of events
-    cp, xval, parms, cost, controls : rpart's other settings
+    cp, xval, parms, cost, controls : rpart's other settings. With any of these, the tree is grown
+        by rpart's greedy search, which weighs no pairs.
     control : any of these settings, as a dict
 
     Returns
@@ -196,8 +197,7 @@ def node_tests(
             f"not {type(tree).__name__}."
         )
     with open_study(tree, data, locals()) as study:
-        assert study.tree is not None
-        return judge(study, Proposal("node_tests", study.training.count(study.tree), study.tree))
+        return judge(study, propose_given(study))
 
 
 def rule_tests(

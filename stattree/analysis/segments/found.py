@@ -1,53 +1,61 @@
 """Segments that a search finds, cut back to those that hold up."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from stattree.analysis.outcomes.contrast import contrast
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.sums import Places, Sums, parent_places
-from stattree.analysis.search.bootstrap import Bootstrap, recovery
-from stattree.analysis.search.growth import GreedySearch, plan_growth
+from stattree.analysis.outcomes.sums import Places, Sums, node_sums, parent_places
+from stattree.analysis.search.bootstrap import Bootstrap, Regrowable, recovery
+from stattree.analysis.search.growth import GreedySearch, Growth, is_missing_mark, plan_growth
+from stattree.analysis.search.lookahead.scores import MOST_PAIRED
+from stattree.analysis.search.lookahead.search import LookaheadSearch
+from stattree.analysis.search.lookahead.tree import TreeBuilder
+from stattree.analysis.search.lookahead.verdicts import step_verdicts
 from stattree.analysis.search.max_t import search_verdicts
-from stattree.analysis.search.verdicts import Verdicts
+from stattree.analysis.search.verdicts import SEGMENT_ORIGIN, Verdicts
 from stattree.analysis.segments.pipeline import Proposal
-from stattree.analysis.study.screening import idle_factors, leak_warnings, void_warnings
+from stattree.analysis.sources.sample import Sample
+from stattree.analysis.sources.source import Counted
+from stattree.analysis.study.screening import leak_warnings, void_warnings
 from stattree.analysis.study.study import Study
-from stattree.data.formulas.syntax import deparse
+from stattree.data.formulas.syntax import columns_of
 from stattree.messages import say
 from stattree.stats.intervals import normal_quantile
 from stattree.tree import pruning
 from stattree.tree.model import Tree
 from stattree.tree.nodes import lineage
 
-_RESAMPLES = 20
+# rpart's own search is used if any other of its settings is given.
+_OWN_CONTROLS = {"maxdepth", "minbucket", "minsplit", "maxcompete"}
+_RESAMPLES, _CELLS_TO_RESAMPLE, _ROWS_TO_RESAMPLE = (10, 20), 20_000_000, 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    """`grown` is `tree` with the splits that failed. The rest is about `tree`."""
+
+    grown: Tree
+    tree: Tree
+    counted: Counted
+    verdicts: Verdicts
+    search: Regrowable
 
 
 def propose_found(study: Study, controls: Mapping[str, Any]) -> Proposal:
-    sample, variables, options = study.training.sample(), study.variables, study.options
-    data, rows = sample.data, sample.rows
-    growth = plan_growth(data, rows, variables, controls)
-    idle = idle_factors(growth.frame.predictors, growth.frame.columns, rows)
-    if not (0 < len(idle) < len(variables) and growth.cost is None):
-        idle = {}
-    if idle:
-        growth = plan_growth(data, rows, [v for v in variables if v not in idle], controls)
-    grown = growth.fit(options.seed)
-    assert grown.training is not None
-    training = replace(grown.training, index=data.index.take(rows.positions))
-    grown = replace(grown, training=training, n_dropped=len(data) - len(set(rows.positions)))
-    counted = study.training.count(grown)
-    verdicts = search_verdicts(grown, sample, counted.sums, options)
-    tree, kept = _keep_what_holds(grown, study.outcome, counted.sums, verdicts, options.alpha)
-    counted, search = counted.take(kept), GreedySearch(growth)
-
+    sample, options = study.training.sample(), study.options
+    growth = plan_growth(sample.data, sample.rows, study.variables, controls)
+    found = (_look_ahead if controls.keys() <= _OWN_CONTROLS else _as_rpart)(study, growth)
+    grown, tree, counted, search = found.grown, found.tree, found.counted, found.search
     notes, recovered = [], {}
     numbers = [node.number for node in tree.nodes]
     if len(numbers) > 1:
-        replicates = Bootstrap(tree, tree.locate(), search, options.seed).replicates(_RESAMPLES)
+        cells = min(len(search.rows), _ROWS_TO_RESAMPLE) * len(search.predictors)
+        bootstrap = Bootstrap(tree, tree.locate(), search, options.seed, _ROWS_TO_RESAMPLE)
+        replicates = bootstrap.replicates(int(np.clip(_CELLS_TO_RESAMPLE // cells, *_RESAMPLES)))
         recovered = dict(zip(numbers, recovery(replicates).tolist(), strict=True))
     elif len(grown.nodes) > 1:
         notes.append(
@@ -55,24 +63,90 @@ def propose_found(study: Study, controls: Mapping[str, Any]) -> Proposal:
         )
     else:
         note = say(
-            "The rows cannot be split with minbucket {minbucket} and cp {cp:g}, so there are no "
-            "segments.",
-            minbucket=grown.control.minbucket,
-            cp=grown.control.cp,
+            "The rows cannot be split into leaves of {count:,} or more, so there are no segments.",
+            count=grown.control.minbucket,
         )
         notes.append(note)
-    leaks = leak_warnings(growth.frame.predictors, growth.frame.columns, rows)
+    if not tree.is_rpart and len(numbers) > 1:
+        note = say(
+            "The search weighs pairs of splits, so rpart may grow another tree. The R script "
+            "recounts every segment from its rule, and repeats the classic tests."
+        )
+        notes.append(note)
+    if not tree.is_rpart and len(search.predictors) > MOST_PAIRED:
+        notes.append(
+            say(
+                "With over {count} predictors, pairs of splits were not weighed.", count=MOST_PAIRED
+            )
+        )
+    leaks = leak_warnings(growth.frame.predictors, growth.frame.columns, sample.rows)
     return Proposal(
         "segment",
         counted,
         tree,
-        verdicts=verdicts.take(kept),
+        verdicts=found.verdicts,
         grown=grown,
         search=search,
         recovery=recovered,
-        excluded={deparse(variable): reason for variable, reason in idle.items()},
         warnings=leaks or void_warnings(tree, counted.sums, parent_places(numbers)),
         notes=notes,
+    )
+
+
+def propose_given(study: Study) -> Proposal:
+    """A given tree. If `segment` grew it on these rows, its search is repeated for the verdicts."""
+    tree = study.tree
+    assert tree is not None
+    counted, verdicts = study.training.count(tree), None
+    if tree.origin == SEGMENT_ORIGIN and not study.holdout and len(tree.nodes) > 1:
+        sample = study.training.sample()
+        variables = [part for part in study.variables if not is_missing_mark(part, study.variables)]
+        if all(name in sample.data for part in variables for name in columns_of(part)):
+            controls = {name: getattr(tree.control, name) for name in _OWN_CONTROLS}
+            found = _look_ahead(study, plan_growth(sample.data, sample.rows, variables, controls))
+            if found.tree.nodes == tree.nodes:
+                verdicts = found.verdicts
+    return Proposal("node_tests", counted, tree, verdicts=verdicts)
+
+
+def _look_ahead(study: Study, growth: Growth) -> _Found:
+    sample, options = study.training.sample(), study.options
+    search = LookaheadSearch(growth.frame, growth.design.codes, growth.rows, growth.control)
+    root = search.grow(growth.design.codes, options)
+    builder = TreeBuilder(growth, search)
+    grown, branches = _with_index(builder.build(root), sample), builder.branches
+    failed = [
+        n for n, branch in branches.items() if branch.step and not branch.holds(options.alpha)
+    ]
+    tree = grown.snip(failed)
+    while True:
+        counted = study.training.count(tree)
+        searched = counted.sums
+        if sample.share < 1:
+            parent = parent_places([node.number for node in tree.nodes])
+            searched = node_sums(sample.rows, tree.locate(), parent)
+        parts = study.outcome, searched, counted.sums, options, search.description
+        verdicts = step_verdicts(tree, branches, *parts)
+        if len(tree.nodes) == 1 or (verdicts.p_adjusted <= options.alpha).any():
+            return _Found(grown, tree, counted, verdicts, search)
+        tree = tree.snip(1)
+
+
+def _as_rpart(study: Study, growth: Growth) -> _Found:
+    sample, options = study.training.sample(), study.options
+    grown = _with_index(growth.fit(options.seed), sample)
+    counted = study.training.count(grown)
+    verdicts = search_verdicts(grown, sample, counted.sums, options)
+    tree, kept = _keep_what_holds(grown, study.outcome, counted.sums, verdicts, options.alpha)
+    return _Found(grown, tree, counted.take(kept), verdicts.take(kept), GreedySearch(growth))
+
+
+def _with_index(tree: Tree, sample: Sample) -> Tree:
+    assert tree.training is not None
+    data, positions = sample.data, sample.rows.positions
+    training = replace(tree.training, index=data.index.take(positions))
+    return replace(
+        tree, training=training, n_dropped=len(data) - int(np.count_nonzero(np.bincount(positions)))
     )
 
 

@@ -39,14 +39,12 @@ class Proposal:
     grown: Tree | None = None
     search: Regrowable | None = None
     recovery: Mapping[int, float] = field(default_factory=dict)
-    excluded: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
 
 
 def judge(study: Study, proposal: Proposal) -> Segments:
     """Test on the holdout if there is one, and allow for the search on rows that chose."""
-    study = replace(study, excluded={**study.excluded, **proposal.excluded})
     tree, options, held = proposal.tree, study.options, study.holdout
     tested, counted, verdicts = held or study.training, proposal.counted, proposal.verdicts
     outcome, warnings = tested.scope.outcome, list(proposal.warnings)

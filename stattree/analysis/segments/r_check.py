@@ -63,9 +63,11 @@ def script_of(result: SegmentFacts) -> str:
 def _can_regrow(result: SegmentFacts) -> bool:
     """Whether rpart grew the tree on these very rows, from columns that the script reads."""
     tree = result.tree
+    if tree is None or not tree.is_rpart:
+        return False
     if result.source == "segment":
         return True
-    if tree is None or tree.formula is None or tree.inputs:
+    if tree.formula is None or tree.inputs:
         return False
     needed = {*parse_formula(tree.formula).columns, *filter(None, [tree.weights])}
     counted = result.table["train_n" if result.holdout else "n"]

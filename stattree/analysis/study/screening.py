@@ -1,4 +1,4 @@
-"""Columns that would spoil a search: identifiers, idle factors, and leaks of the outcome."""
+"""Columns that would spoil a search: identifiers, and leaks of the outcome."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special
 
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.rows import Rows
@@ -23,6 +22,7 @@ from stattree.errors import FormulaError
 from stattree.messages import listed, say, say_count
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
+from stattree.tree.nodes import LEFT, RIGHT
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(uu)?id$|^id[^a-z]|(policy|pol|customer|client|claim|member|user)id$)"
@@ -38,9 +38,8 @@ _LEAST_IDENTIFIERS = 20
 _ROWS_TO_SCREEN = 20_000
 _GIVEAWAY = 0.9
 _EVENTS_IN_VOID = 100
-_CROWDING_LEVELS = 30
-# Keeping a factor for its outcomes is a search of its own, so it must hardly ever happen by chance.
-_LEVELS_ALPHA = 0.001
+# Among more levels than this, some have no event by chance, and a split can gather those.
+_FEW_LEVELS = 8
 
 
 def candidates(formula: Formula, data: pd.DataFrame, outcome: Outcome) -> tuple[Expression, ...]:
@@ -102,47 +101,6 @@ def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | N
     return None
 
 
-def idle_factors(
-    predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]], rows: Rows
-) -> dict[Expression, str]:
-    """Factors with many levels that show no sign of differing, and the reason to leave each out.
-
-    Some division of many levels always looks strong, and would crowd out the real splits.
-    """
-    idle: dict[Expression, str] = {}
-    for predictor, codes in zip(predictors, columns, strict=True):
-        if predictor.kind == "factor" and len(predictor.levels) > _CROWDING_LEVELS:
-            count = int(np.count_nonzero(np.bincount(codes + 1)))
-            if count > _CROWDING_LEVELS and _levels_p_value(codes + 1, count, rows) > _LEVELS_ALPHA:
-                idle[predictor.expression] = say(
-                    "its {count:,} levels differ no more than by chance", count=count
-                )
-    return idle
-
-
-def _levels_p_value(codes: NDArray[Any], count: int, rows: Rows) -> float:
-    """Test whether the residuals of two rows, or clusters, of one level tend to agree.
-
-    The variance comes from the same pairs, so this holds for any outcome and for sparse levels.
-    """
-    base, repeats = rows.or_ones(rows.base), rows.or_ones(rows.repeats)
-    mean = rows.weighted(rows.value).sum() / rows.weighted(base).sum()
-    residuals: NDArray[Any] = rows.weighted(rows.value - mean * base) / repeats
-    sizes = np.bincount(codes, rows.weighted(base))
-    if rows.cluster is not None:
-        unit, cells = pd.factorize(rows.cluster * len(sizes) + codes)
-        codes, residuals = cells % len(sizes), np.bincount(unit, residuals * repeats)
-        repeats = np.ones(len(cells))
-    first, second, fourth = (
-        np.bincount(codes, repeats * residuals**power, len(sizes))[sizes > 0] for power in (1, 2, 4)
-    )
-    agreement = np.sum((first**2 - second) / sizes[sizes > 0])
-    variance = 2 * np.sum((second**2 - fourth) / sizes[sizes > 0] ** 2)
-    if variance <= 0:
-        return 1.0
-    return float(special.chdtrc(count, max(count + agreement * np.sqrt(2 * count / variance), 0)))
-
-
 def leak_warnings(
     predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]], rows: Rows
 ) -> list[str]:
@@ -182,8 +140,15 @@ def void_warnings(tree: Tree, sums: Sums, parent: Places) -> list[str]:
     """A warning if a split walls off many rows without one event, as a partial leak does."""
     events, base = sums["events"], sums["base"]
     is_void = (events == 0) & (events[parent] * base / base[parent] >= _EVENTS_IN_VOID)
-    splits = [tree.nodes[place].primary for place in parent[is_void]]
-    names = list(dict.fromkeys(tree.predictors[split.variable].name for split in splits if split))
+    splits = []
+    for place in np.flatnonzero(is_void):
+        split, side = (
+            tree.nodes[parent[place]].primary,
+            RIGHT if tree.nodes[place].number % 2 else LEFT,
+        )
+        if split and (split.sides or ()).count(side) <= _FEW_LEVELS:
+            splits.append(split)
+    names = list(dict.fromkeys(tree.predictors[split.variable].name for split in splits))
     if not names:
         return []
     warning = say(

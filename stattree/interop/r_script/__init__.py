@@ -41,7 +41,7 @@ if (!all(comparison$agrees)) {
   stop("R and stattree disagree on ", sum(!comparison$agrees), " figures.", call. = FALSE)
 }
 cat("R agrees with stattree on all", nrow(comparison), "figures.\\n")"""
-_NO_TREE = "# R cannot grow these segments from these rows, so only their rules are checked."
+_NO_TREE = "# rpart would not grow these segments from these rows. Their rules were counted above."
 _TRIPS_RPART = re.compile(r"[`\\\x00-\x1f]")
 _FIGURES = ["n", "events", "estimate", "rest_estimate"]
 _FIGURES += ["statistic", "p_classic", "classic_low", "classic_high"]

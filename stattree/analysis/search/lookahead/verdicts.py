@@ -1,0 +1,95 @@
+"""Each node's verdict, from the tests of the steps that made it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from stattree.analysis.outcomes.contrast import classic_test, contrast
+from stattree.analysis.outcomes.outcome import Outcome
+from stattree.analysis.outcomes.sums import ROW_SUMS, Sums, parent_places
+from stattree.analysis.search.lookahead.search import Branch
+from stattree.analysis.search.verdicts import Adjustment, Verdicts
+from stattree.analysis.study.options import Options
+from stattree.messages import say, sentences
+from stattree.tree.model import Tree
+
+_STRONGEST = 1e6
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def step_verdicts(
+    tree: Tree,
+    branches: Mapping[int, Branch],
+    outcome: Outcome,
+    searched: Sums,
+    sums: Sums,
+    options: Options,
+    noise: str,
+) -> Verdicts:
+    """`searched` are the sums of the rows that the search saw, and `sums` those of all rows.
+
+    A node must beat the contrast that its step would have shown had it only just held up.
+    """
+    numbers = [node.number for node in tree.nodes]
+    parent, size = parent_places(numbers), len(numbers)
+    # The node at which the step that made each node starts.
+    start = np.array([p if branches[numbers[p]].step else parent[p] for p in parent])
+    rows_only = {key: values for key, values in searched.items() if key in ROW_SUMS}
+    within = contrast(replace(outcome, cluster=None), rows_only, start, "parent").normal_score
+    if outcome.cluster:
+        by_cluster = contrast(outcome, searched, parent, "parent").normal_score
+        by_row = contrast(replace(outcome, cluster=None), rows_only, parent, "parent").normal_score
+        within = within * np.nan_to_num(np.minimum(by_cluster / by_row, 1), nan=1)
+    strongest = np.zeros(size)
+    np.fmax.at(strongest, start[1:], np.minimum(within[1:], _STRONGEST))
+
+    against = contrast(outcome, sums, np.zeros(size, np.int64))
+    plain = -special.ndtri(options.alpha / 2)
+    p_split, critical, corrected = np.zeros(size), np.full(size, plain), against.estimate.copy()
+    for place in range(1, size):
+        above = start[place]
+        branch = branches[numbers[above]]
+        assert branch.step is not None
+        assert branch.division is not None
+        step, share, trust = branch.step, branch.step.critical, 1 - branch.step.usual**3
+        if (reliability := branch.division.reliability) is not None:
+            share, trust = 1 - reliability * (1 - share), reliability
+        inherited = critical[above] * np.sqrt(sums["base"][place] / sums["base"][above])
+        critical[place] = max(share * strongest[above] * (1 - 1e-9), inherited, plain)
+        p_split[place] = max(step.p_value / branch.share, p_split[above])
+        corrected[place] = corrected[above] + trust * (against.estimate[place] - corrected[above])
+
+    floor = np.full(size, 1 / (options.most_trees + 1))
+    log_ratio = special.log_ndtr(-against.normal_score) - special.log_ndtr(-critical)
+    p_adjusted = np.exp(np.minimum(np.log(options.alpha) + log_ratio, 0))
+    p_classic = classic_test(outcome, sums, against, options.correct)[1]
+    p_adjusted = np.maximum(np.maximum(p_adjusted, p_classic), max(p_split[1:2].sum(), floor[0]))
+    p_split = np.maximum(p_split, floor)
+    p_adjusted[0] = p_split[0] = np.nan
+    root = branches[1].step
+    return Verdicts(
+        p_adjusted=p_adjusted,
+        p_split=p_split,
+        p_floor=floor,
+        corrected=corrected,
+        critical=critical,
+        adjustment=_describe(root.draws if root else 0, options.most_trees, noise),
+    )
+
+
+def _describe(draws: int, most: int, noise: str) -> Adjustment:
+    text = say(
+        "Adjusted p-values allow for the search: at each node, the best split or pair of splits is "
+        "compared with the best that the same search finds in noise."
+    )
+    if not draws:
+        return Adjustment("simulation", text)
+    more = say(
+        "For the first split, that was {draws:,} sets of {noise}, of a possible {most:,}.",
+        draws=draws,
+        noise=noise,
+        most=most,
+    )
+    return Adjustment("simulation", sentences([text, more]), draws)
