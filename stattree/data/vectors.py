@@ -98,7 +98,9 @@ def from_series(series: "pd.Series[Any]") -> Vector:
     if isinstance(dtype, pd.CategoricalDtype):
         kind: Kind = "ordered" if dtype.ordered else "factor"
         codes = cast(pd.Categorical, series.array).codes
-        return labelled(kind, codes, map(label_of, dtype.categories.tolist()))
+        levels = dtype.categories
+        shown = _from_numbers(pd.Series(levels)).values if levels.dtype.kind == "f" else levels
+        return labelled(kind, codes, map(label_of, shown.tolist()))
     if dtype.kind in "fiub":
         return _from_numbers(series)
     if dtype.kind == "M":

@@ -64,3 +64,23 @@ def locate(tree: TreeStructure, data: Any, unseen: str) -> NDArray[Any]:
     for node, rows in descend(tree.by_number, usesurrogate, column, len(frame)):
         where[rows] = place[node.number]
     return where
+
+
+def column_zones(tree: TreeStructure) -> dict[str, str]:
+    """For each column of zoned times, the zone on whose clock the tree's cuts are."""
+    return {name: p.zone for p in tree.predictors if p.zone for name in columns_of(p.expression)}
+
+
+def blank_columns(tree: TreeStructure) -> set[str]:
+    """The columns whose empty cells R took for a level, and in which it met no gap.
+
+    A database that loads the same file makes those cells NULL.
+    """
+    asked = ((node, split) for node in tree.nodes for split in (node.primary, *node.competitors))
+    with_gaps = {split.variable for node, split in asked if split and split.count < node.n}
+    factors = (p for at, p in enumerate(tree.predictors) if at not in with_gaps)
+    return {
+        factor.expression.name
+        for factor in (*tree.inputs, *factors)
+        if tree.is_from_r and "" in factor.levels and isinstance(factor.expression, Column)
+    }

@@ -1,5 +1,6 @@
 """A tree as one SQL expression that sends each row where `Tree.apply` does."""
 
+import warnings
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -10,14 +11,16 @@ from stattree.stats.arguments import choice
 from stattree.stats.events import resolve_event
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.routing import deciding_splits, last_resort
+from stattree.tree.scoring import blank_columns, column_zones
 from stattree.tree.structure import TreeStructure
 
 import_extra("sqlglot", "sql", "Writing SQL")
 
 from sqlglot import exp  # noqa: E402
 
+from stattree.tree.sql_engine import STANDARD, Engine  # noqa: E402
 from stattree.tree.sql_formulas import Translator  # noqa: E402
-from stattree.tree.sql_values import Engine, Sql, Value, choose, either, fill, number  # noqa: E402
+from stattree.tree.sql_values import Sql, Value, choose, either, fill, number  # noqa: E402
 
 
 def to_sql(
@@ -28,66 +31,61 @@ def to_sql(
     event: Any = None,
     unseen: str = "null",
 ) -> str:
-    """The text of `tree_expression`."""
-    try:
-        expression = tree_expression(tree, dialect, type, event=event, unseen=unseen)
-        return expression.sql(Engine(dialect).name, copy=False)
-    except RecursionError:
-        raise StattreeError("The tree is too deep for one SQL expression. Prune it.") from None
-
-
-def tree_expression(
-    tree: TreeStructure,
-    dialect: str,
-    type: str = "node",
-    *,
-    event: Any = None,
-    unseen: str = "null",
-    kinds: Mapping[str, str] | None = None,
-) -> Sql:
     """Each row's node number, or its prediction: "vector", "class", or "prob" of the `event`.
 
     SQL cannot raise an error for a level that the fit never saw. Such a row gets NULL or, with
-    `unseen="gap"`, goes where `locate(unseen="code")` sends it. `kinds` is as in
-    `formula_expression`.
+    `unseen="gap"`, goes where a gap does.
     """
     allowed = ("node", "vector", "class", "prob") if tree.method == "class" else ("node", "vector")
     if type not in allowed:
         raise StattreeError(
             f"The SQL of a tree of method {tree.method} gives {', '.join(allowed)}, not {type!r}."
         )
-    writer = _RoutingWriter(tree, Engine(dialect), kinds or {})
-    routing = writer.below(tree.nodes[0], _answers(tree, writer.engine, type, event))
-    if choice(unseen, ("null", "gap"), "unseen") == "gap":
-        return routing
-    tests = unseen_levels(tree, dialect, kinds).values()
-    return choose([(test, exp.Null()) for test in tests], routing)
+    engine = Engine(dialect, column_zones(tree), blank_columns(tree))
+    try:
+        expression = routed(tree, engine, _answers(tree, engine, type, event), {})
+        if choice(unseen, ("null", "gap"), "unseen") == "null":
+            tests = unseen_levels(tree, engine, {}).values()
+            expression = choose([(test, exp.Null()) for test in tests], expression)
+        if engine.name == "postgres" and type in ("vector", "prob"):  # Its 0.8e0 is a decimal.
+            expression = exp.cast(expression, "DOUBLE", copy=False)
+        text = expression.sql(engine.name, copy=False)
+    except RecursionError:
+        raise StattreeError("The tree is too deep for one SQL expression. Prune it.") from None
+    if engine.name in STANDARD:
+        warnings.warn(
+            f"stattree's SQL is not tested on {engine.name}. Compare its nodes with tree.apply's.",
+            stacklevel=3,
+        )
+    return text
 
 
 def routed(
-    tree: TreeStructure, dialect: str, answers: dict[int, Sql], kinds: Mapping[str, str]
+    tree: TreeStructure, engine: Engine, answers: dict[int, Sql], kinds: Mapping[str, str]
 ) -> Sql:
     """For each row, the answer of the node where it rests. A new level is routed as a gap."""
-    return _RoutingWriter(tree, Engine(dialect), kinds).below(tree.nodes[0], answers)
+    return _RoutingWriter(tree, engine, kinds).below(tree.nodes[0], answers)
 
 
-def unseen_levels(
-    tree: TreeStructure, dialect: str, kinds: Mapping[str, str] | None = None
-) -> dict[str, Sql]:
+def unseen_levels(tree: TreeStructure, engine: Engine, kinds: Mapping[str, str]) -> dict[str, Sql]:
     """For each factor that routes rows, a test for a new level that the tree has no way for."""
-    writer = _RoutingWriter(tree, Engine(dialect), kinds or {})
+    writer = _RoutingWriter(tree, engine, kinds)
     splits = (s for node in tree.nodes for s in deciding_splits(node, tree.control.usesurrogate))
     variables = {split.variable for split in splits if split.sides and split.unseen == NOWHERE}
     return {tree.predictors[v].name: writer.is_unseen(v) for v in sorted(variables)}
 
 
-def formula_expression(expression: Expression, dialect: str, kinds: Mapping[str, str]) -> Value:
+def formula_expression(
+    expression: Expression, engine: Engine | str, kinds: Mapping[str, str]
+) -> Value:
     """A variable of a formula, or a parsed rule, as `.sql` and its `.kind`.
 
     `kinds` gives each column's type as `compute(Column(name), frame).kind` does. A gap or NaN is
     NULL, a number a double, a date its days and a time its seconds since 1970.
     """
-    return Translator(Engine(dialect), kinds).value(expression)
+    return Translator(Engine(engine) if isinstance(engine, str) else engine, kinds).value(
+        expression
+    )
 
 
 def _answers(tree: TreeStructure, engine: Engine, type: str, event: Any) -> dict[int, Sql]:
@@ -125,11 +123,12 @@ class _RoutingWriter:
         }
         self.translator = Translator(engine, known | dict(kinds))
         self.value = cache(self._value)
+        self.is_unseen = cache(self._is_unseen)
 
     def _value(self, variable: int) -> Value:
         return self.translator.value(self.tree.predictors[variable].expression)
 
-    def is_unseen(self, variable: int) -> Sql:
+    def _is_unseen(self, variable: int) -> Sql:
         value = self.value(variable)
         known = self.engine.among(value, self.tree.predictors[variable].levels)
         template = "CASE WHEN :known THEN FALSE ELSE NOT :gap END"
@@ -165,7 +164,7 @@ class _RoutingWriter:
         """Whether a split sends a row to one side."""
         predictor, value = self.tree.predictors[split.variable], self.value(split.variable)
         tests = [self.engine.is_missing(value)] if split.missing == side else []
-        tests += [self.is_unseen(split.variable)] if split.unseen == side else []
+        tests += [self.is_unseen(split.variable).copy()] if split.unseen == side else []
         if split.sides is None:
             x, cut = self._operands(split)
             return either(
@@ -183,7 +182,8 @@ class _RoutingWriter:
         value = self.value(split.variable)
         if predictor.kind in ("date", "datetime"):
             if isinstance(predictor.expression, Column) and engine.name != "sqlite":
-                column = engine.timestamp(engine.name_of(predictor.expression.name), value.kind)
+                name = predictor.expression.name
+                column = engine.on_clock(engine.name_of(name), engine.zones.get(name))
                 return column, engine.moment(split.cut, predictor.kind)
             value = self.translator.in_unit(value, predictor.kind)
         return engine.as_number(value).copy(), number(split.cut)

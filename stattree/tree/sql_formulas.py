@@ -1,9 +1,11 @@
 """A formula's variables and rules as SQL, with R's treatment of gaps and infinities."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from typing import Final
 
 import numpy as np
@@ -11,10 +13,21 @@ import pandas as pd
 
 from stattree.data.formulas.evaluation import compute, constants, named_arguments
 from stattree.data.formulas.functions import listed_labels
-from stattree.data.formulas.syntax import COMPARISONS, Call, Column, Expression, columns_of, deparse
+from stattree.data.formulas.syntax import (
+    COMPARISONS,
+    Call,
+    Column,
+    Expression,
+    Number,
+    Text,
+    columns_of,
+    deparse,
+)
+from stattree.data.limits import LARGEST_EXACT
 from stattree.data.vectors import SECONDS_A_DAY, Vector, as_time
 from stattree.errors import FormulaError
-from stattree.tree.sql_values import Engine, Sql, Value, choose, fill, number
+from stattree.tree.sql_engine import STANDARD, Engine
+from stattree.tree.sql_values import Sql, Value, choose, fill, number
 
 _INF: Final = "CAST('Infinity' AS DOUBLE)"
 
@@ -28,10 +41,27 @@ def _logarithm(function: str) -> str:
     return f"CASE WHEN :x > 0 THEN {function} WHEN :x = 0 THEN -{_INF} END"
 
 
+# `:rest` is C's fmod, which has the sign of x. R's remainder has that of y.
 _REMAINDER: Final = (
-    f"CASE WHEN :y = 0 OR ABS(:x) = {_INF} THEN NULL WHEN SIGN(:x % :y) * SIGN(:y) < 0 "
-    "THEN :x % :y + :y ELSE :x % :y END"
+    f"CASE WHEN :y = 0 OR ABS(:x) = {_INF} THEN NULL WHEN SIGN(:rest) * SIGN(:y) < 0 "
+    "THEN :rest + :y ELSE :rest END"
 )
+_FMOD: Final = {
+    "sqlite": "MOD(:x, :y)",
+    # PostgreSQL has a remainder only of decimals, and a cast to one keeps 15 digits. So each double
+    # is taken apart into its whole mantissa m and its exponent e, and the remainder is exact.
+    "postgres": "SIGN(:x) * (SELECT CAST(MOD(a.m * POWER(2.0, a.e - LEAST(a.e, b.e)), "
+    "NULLIF(b.m, 0) * POWER(2.0, b.e - LEAST(a.e, b.e))) AS FLOAT8) "
+    "* POWER(CAST(2 AS FLOAT8), LEAST(a.e, b.e) - 1075) FROM {}, {})".format(
+        *(
+            "(SELECT GREATEST(bits >> 52, 1) AS e, (bits & 4503599627370495) "
+            "+ LEAST(bits >> 52, 1) * 4503599627370496 AS m FROM (SELECT CAST(CAST('x' || "
+            f"ENCODE(FLOAT8SEND(ABS(CAST({value} AS FLOAT8))), 'hex') AS BIT(64)) AS BIGINT) "
+            f"AS bits) AS t) AS {name}"
+            for value, name in ((":x", "a"), (":y", "b"))
+        )
+    ),
+}
 # Engines raise an error or give NULL outside a function's domain, each in its own way.
 _NUMERIC: Final = {
     **{operator: f"(:x {operator} :y)" for operator in "+-*"},
@@ -46,8 +76,8 @@ _NUMERIC: Final = {
     "sqrt": "CASE WHEN :x >= 0 THEN SQRT(:x) END",
     "expm1": "CASE WHEN ABS(:x) < 1e-8 THEN :x ELSE EXP(:x) - 1 END",
     "log": _logarithm("LN(:x)"),
-    "log2": _logarithm("LOG(2, :x)"),
-    "log10": _logarithm("LOG(10, :x)"),
+    "log2": _logarithm(":own"),
+    "log10": _logarithm(":own"),
     "log1p": "CASE WHEN ABS(:x) < 1e-8 THEN :x WHEN :x > -1 THEN LN(1 + :x) "
     f"WHEN :x = -1 THEN -{_INF} END",
     "floor": _whole("FLOOR"),
@@ -55,6 +85,23 @@ _NUMERIC: Final = {
     "trunc": f"(SIGN(:x) * {_whole('FLOOR', 'ABS(:x)')})",
     "as.integer": "CASE WHEN ABS(:x) < 2147483648 THEN SIGN(:x) * FLOOR(ABS(:x)) * 1e0 END",
     **dict.fromkeys(("as.numeric", "as.double"), ":x"),
+}
+_LOG2: Final = "(LN(:x) / LN(CAST(2 AS DOUBLE)))"
+_EXP: Final = f"CASE WHEN :x > 709.782712893384 THEN {_INF} WHEN :x < -745 THEN 0 ELSE EXP(:x) END"
+_POWER: Final = (
+    "CASE WHEN :x = 1 OR :y = 0 THEN 1e0 "
+    f"WHEN :x = 0 AND :y < 0 THEN {_INF} "
+    f"WHEN :x < 0 AND :y <> FLOOR(:y) THEN CASE WHEN :x = -{_INF} THEN POWER(ABS(:x), :y) END "
+    "ELSE POWER(:x, :y) END"
+)
+# PostgreSQL raises an error where others give NaN or an infinity, and has no LOG2 of a double.
+_POSTGRES: Final = {
+    "^": _POWER,
+    "exp": _EXP,
+    "expm1": f"CASE WHEN ABS(:x) < 1e-8 THEN :x ELSE {_EXP} - 1 END",
+    "log2": _logarithm(
+        f"CASE WHEN POWER(2, LEAST(ROUND({_LOG2}), 1023)) = :x THEN ROUND({_LOG2}) ELSE {_LOG2} END"
+    ),
 }
 _LOGICAL: Final = {
     "&": "(:x AND :y)",
@@ -68,7 +115,8 @@ _BELOW, _ABOVE = "FLOOR(:x * :scale)", "CEIL(:x * :scale)"
 _DOWN, _UP = f":x - {_BELOW} / :scale", f"{_ABOVE} / :scale - :x"
 _ROUND: Final = (
     f"CASE WHEN ABS(:x * :scale) >= 1e15 THEN :x WHEN {_DOWN} < {_UP} "
-    f"OR ({_DOWN} = {_UP} AND {_BELOW} % 2 = 0) THEN {_BELOW} / :scale ELSE {_ABOVE} / :scale END"
+    f"OR ({_DOWN} = {_UP} AND FLOOR({_BELOW} / 2e0) * 2 = {_BELOW}) "
+    f"THEN {_BELOW} / :scale ELSE {_ABOVE} / :scale END"
 )
 
 
@@ -88,6 +136,11 @@ class Translator:
         given = [argument for key, argument in arguments if key in ("...", "x", "y")]
         if name in ("(", "I"):
             return self.value(given[0], guess)
+        if self.engine.name in STANDARD and name not in _FACTORS:
+            raise FormulaError(
+                f"stattree writes {self.engine.name} only for plain columns. "
+                f"Make {deparse(expression)} a column, and use that in the formula."
+            )
         if name in _LOGICAL:
             parts = dict(zip("xy", map(self.truth, given), strict=False))
             return Value(fill(_LOGICAL[name], **parts), "logical")
@@ -156,7 +209,7 @@ class Translator:
         if kind in ("date", "datetime"):
             return [self.in_unit(value, kind) for value in values]
         if kind in ("text", "factor", "ordered"):
-            return [Value(fill("CAST(:x AS TEXT)", x=value.sql), "text") for value in values]
+            return [Value(self.engine.as_text(value.sql), "text") for value in values]
         return (
             values if kind == "logical" else [Value(self.engine.as_number(v), kind) for v in values]
         )
@@ -185,10 +238,27 @@ class Translator:
                 gap = fill("TRUE") if choice.missing[0] else self.engine.is_missing(value)
                 template = f"CASE WHEN NOT :gap THEN COALESCE(:test, FALSE) {operator} TRUE END"
                 return fill(template, gap=gap, test=test)
+        if isinstance(variable, Column) and not columns_of(other):
+            if order := self.engine.order_of(variable.name):
+                return self._compare_grades(call, variable, order)
+            is_whole = self.kinds.get(variable.name) != "logical" and self.engine.is_whole(
+                variable.name
+            )
+            if is_whole and (whole := _whole_literal(other)):
+                # As doubles, whole numbers past 2^53 would merge.
+                sides = {variable: self.engine.name_of(variable.name), other: whole}
+                return fill(f"(:x {operator} :y)", x=sides[left], y=sides[right])
         x, y = self._alike([left, right])
         if x.has_levels and operator not in ("=", "<>"):
             raise _unsupported(call)
         return fill(f"(:x {operator} :y)", x=x.sql, y=y.sql)
+
+    def _compare_grades(self, call: Call, column: Column, order: list[str]) -> Sql:
+        """Ask the comparison itself which of an ordered factor's levels meet it."""
+        grades = pd.DataFrame({column.name: pd.Categorical(order, order, ordered=True)})
+        met, value = list(compress(order, compute(call, grades).values == 1)), self.value(column)
+        test, gap = self.engine.among(value, met, order), self.engine.is_missing(value)
+        return fill("CASE WHEN NOT :gap THEN COALESCE(:test, FALSE) END", gap=gap, test=test)
 
     def _among(self, expression: Expression, table: Vector) -> Sql:
         value, labels = self.value(expression, table.kind), listed_labels(table)
@@ -249,8 +319,28 @@ class Translator:
         if name in "+-" and any(value.is_time for value in values):
             kind = "date"
         parts = dict(zip("xy", map(self.engine.as_number, values), strict=False))
-        sql = fill(f"({_NUMERIC[name]})", **parts)
+        engine, template = self.engine, _NUMERIC[name]
+        if engine.name == "postgres":
+            template = _POSTGRES.get(name, template)
+        if ":rest" in template:
+            parts["rest"] = engine.native(f"({_FMOD.get(engine.name, ':x % :y')})", **parts)
+        if ":own" in template:  # sqlglot would write LOG(base, x), which is less exact.
+            parts["own"] = engine.native(f"{name.upper()}(:x)", **parts)
+        sql = fill(f"({template})", **parts)
         return Value(self.engine.without_nan(sql) if len(values) == 2 else sql, kind)
+
+
+def _whole_literal(expression: Expression) -> Sql | None:
+    """A whole number in all its digits. The parser keeps a long one as text."""
+    if isinstance(expression, Text) and re.fullmatch(r"-?[0-9]+", expression.value):
+        return fill(f"({expression.value})")
+    if (
+        isinstance(expression, Number)
+        and float(expression.value).is_integer()
+        and expression.value < LARGEST_EXACT
+    ):
+        return fill(f"({expression.value:.0f})")
+    return None
 
 
 def _is_factor_call(expression: Expression) -> bool:

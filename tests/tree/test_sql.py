@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import sqlglot
 
@@ -15,40 +13,33 @@ from stattree.data.formulas.expressions import Column, parse_expression, parse_r
 from stattree.tree.nodes import LEFT, RIGHT, Split
 from stattree.tree.sql import formula_expression, to_sql
 from tests.tree.random_trees import awkward_data, random_tree, tree_of
+from tests.tree.sql_tables import SqlTable
 
 
-class Table:
-    """Rows in a Parquet file that an engine reads. Every other gap in a float is NaN, not NULL."""
-
-    def __init__(self, dialect, session, path):
-        self.dialect, self.session, self.path = dialect, session, str(path)
-
-    def __call__(self, data, expressions):
-        columns = {name: pa.array(data[name]) for name in data} | {"row": np.arange(len(data))}
-        for name in data.select_dtypes("floating"):
-            values = data[name].to_numpy()
-            columns[name] = pa.array(values, mask=np.isnan(values) & (columns["row"] % 2 == 0))
-        pq.write_table(pa.table(columns), self.path, coerce_timestamps="us")
-        query = f"SELECT {', '.join(expressions)} FROM policies ORDER BY row"
-        if self.dialect == "spark":
-            self.session.read.parquet(self.path).createOrReplaceTempView("policies")
-            rows = self.session.sql(query).collect()
-        else:
-            self.session.read_parquet(self.path).create_view("policies")
-            rows = self.session.sql(query).fetchall()
-        return [list(column) for column in zip(*rows, strict=True)]
-
-
-@pytest.fixture(params=["duckdb", "spark"])
+@pytest.fixture(params=["duckdb", "postgres", "spark"])
 def run(request, tmp_path):
-    session = request.getfixturevalue("duck" if request.param == "duckdb" else "spark")
-    return Table(request.param, session, tmp_path / "policies.parquet")
+    session = request.getfixturevalue(request.param.replace("duckdb", "duck"))
+    return SqlTable(request.param, session, tmp_path / "policies.parquet")
+
+
+@pytest.fixture
+def run_in_new_york(run):
+    run.sql("SET TIME ZONE 'America/New_York'")
+    yield run
+    run.sql("SET TIME ZONE 'UTC'")
+
+
+def in_sqlite(data, expressions):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        data.to_sql("policies", connection)
+        rows = connection.execute(f"SELECT {', '.join(expressions)} FROM policies").fetchall()
+    return [list(column) for column in zip(*rows, strict=True)]
 
 
 def test_routing_equals_apply(run):
     data = awkward_data(0, size=400, gaps=0.25)
     trees = [
-        random_tree(data, seed, depth=3) for seed in range(20 if run.dialect == "duckdb" else 5)
+        random_tree(data, seed, depth=3) for seed in range(5 if run.dialect == "spark" else 20)
     ]
     found = run(data, [tree.to_sql(run.dialect) for tree in trees])
     assert found == [tree.apply(data).tolist() for tree in trees]
@@ -56,11 +47,9 @@ def test_routing_equals_apply(run):
 
 def test_routing_equals_apply_in_sqlite():
     data = awkward_data(1).astype({"code": "Int64", "single.precision": float})
-    with closing(sqlite3.connect(":memory:")) as connection:
-        data.to_sql("policies", connection)
-        for tree in (random_tree(data, seed, "y ~ .", depth=3) for seed in range(10)):
-            rows = connection.execute(f"SELECT {tree.to_sql('sqlite')} FROM policies").fetchall()
-            assert [number for (number,) in rows] == tree.apply(data).tolist()
+    trees = [random_tree(data, seed, "y ~ .", depth=3) for seed in range(10)]
+    found = in_sqlite(data, [tree.to_sql("sqlite") for tree in trees])
+    assert found == [tree.apply(data).tolist() for tree in trees]
 
 
 def test_cuts_keep_every_bit(run):
@@ -88,6 +77,8 @@ def test_a_factor_may_be_held_in_any_type(run, values):
         tree_of(data, {1: [Split(0, sides=sides)]}, "y ~ factor(x)"),
         tree_of(data.astype("category"), {1: [Split(0, sides=sides)]}),
     ]
+    if run.dialect == "postgres" and "a\0b" in list(values[:1]):
+        data = data[1:]  # Its text cannot hold a NUL.
     found = run(data, [tree.to_sql(run.dialect) for tree in trees])
     assert found == [tree.apply(data).tolist() for tree in trees]
 
@@ -99,30 +90,87 @@ def test_a_new_level_gives_null_or_goes_as_a_gap_does(run):
     assert run(data, both) == [[3, 2, None, 2], [3, 2, 2, 2]]
 
 
-def test_times_with_a_zone_do_not_depend_on_the_duckdb_session(duck, tmp_path):
-    data = pd.DataFrame({"t": pd.date_range("2024-03-01", periods=24, freq="h", tz="Asia/Tokyo")})
-    tree = tree_of(data, {1: [Split(0, data.t[10].timestamp())]})
-    with duck.cursor() as session:
-        session.execute("SET TimeZone = 'America/New_York'")
-        found = Table("duckdb", session, tmp_path / "t.parquet")(data, [tree.to_sql("duckdb")])
-    assert found == [[2] * 10 + [3] * 14]
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/London", "UTC", "+05:30", "-03:00"])
+def test_zoned_times_are_read_on_the_clock_of_the_fit(run_in_new_york, zone):
+    """The hours span New York's change of clocks."""
+    run, hours = run_in_new_york, pd.date_range("2024-03-09 20:00", periods=24, freq="h")
+    data = pd.DataFrame({"t": hours.tz_localize(zone)})
+    trees = [
+        tree_of(data, {1: [Split(0, hours[10].timestamp())]}),
+        tree_of(data, {1: [Split(0, 19791.5)]}, "y ~ as.Date(t)"),
+    ]
+    expected = [[2] * 10 + [3] * 14, [2] * 4 + [3] * 20]
+    assert [tree.apply(data).tolist() for tree in trees] == expected
+    for held in (data, pd.DataFrame({"t": hours}), data.astype(str)):
+        assert run(held, [tree.to_sql(run.dialect) for tree in trees]) == expected
+    assert in_sqlite(data, [tree.to_sql("sqlite") for tree in trees]) == expected
 
 
-def test_dates_may_be_held_as_dates_times_or_text_in_any_session(run):
-    days = pd.Series([*pd.date_range("2024-03-08", periods=5), pd.NaT])
+def test_dates_may_be_held_as_dates_times_or_text_in_any_session(run_in_new_york):
+    run, days = run_in_new_york, pd.Series([*pd.date_range("2024-03-08", periods=5), pd.NaT])
     fitted = pd.DataFrame({"t": days})
     trees = [
         tree_of(fitted, {1: [Split(0, 19792.0, RIGHT)]}, formula)
         for formula in ("y ~ t", "y ~ as.numeric(t)")
     ]
-    zone = "SET TIME ZONE '{}'"
-    run.session.sql(zone.format("America/New_York"))
-    try:
-        for column in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
-            found = run(pd.DataFrame({"t": column}), [tree.to_sql(run.dialect) for tree in trees])
-            assert found == [[3, 3, 2, 2, 2, 2]] * 2
-    finally:
-        run.session.sql(zone.format("UTC"))
+    for column in (days, days.dt.date, days.dt.strftime("%Y-%m-%d")):
+        found = run(pd.DataFrame({"t": column}), [tree.to_sql(run.dialect) for tree in trees])
+        assert found == [[3, 3, 2, 2, 2, 2]] * 2
+
+
+def test_single_precision_is_the_decimal_that_it_shows(run):
+    data = pd.DataFrame({"x": np.array([0.3, 0.35, 0.7], np.float32)})
+    trees = [tree_of(data, {1: [Split(0, cut)]}) for cut in (0.35, 0.7)]
+    assert run(data, [tree.to_sql(run.dialect) for tree in trees]) == [[2, 3, 3], [2, 2, 3]]
+
+
+@pytest.mark.parametrize("fitted", [bool, int])
+def test_a_flag_may_be_held_as_a_boolean_or_any_number(run, fitted):
+    tree = tree_of(pd.DataFrame({"x": [0, 1]}, dtype=fitted), {1: [Split(0, 0.5, RIGHT)]})
+    for dtype in ("boolean", "Int16", "Int64", "float"):
+        data = pd.DataFrame({"x": pd.array([0, 1, None], dtype)})
+        assert run(data, [tree.to_sql(run.dialect)]) == [[3, 2, 2]]
+
+
+def test_text_codes_are_not_numbers(run):
+    tree = tree_of(pd.DataFrame({"g": ["0", "1"]}), {1: [Split(0, sides=(RIGHT, LEFT))]})
+    data = pd.DataFrame({"g": ["0", "1", "01", "1.0", " 1", "1e0", "word"]})
+    expected = [[3, 2, None, 2, None, None, None]]
+    assert run(data, [tree.to_sql(run.dialect)]) == expected
+    assert in_sqlite(data, [tree.to_sql("sqlite")]) == expected
+
+
+def test_a_collation_merges_no_levels(run):
+    tree = tree_of(pd.DataFrame({"g": ["a", "A"]}), {1: [Split(0, sides=(RIGHT, LEFT))]})
+    expected = tree.apply(pd.DataFrame({"g": ["a", "A"]})).tolist()
+    assert sorted(expected) == [2, 3]
+    if run.dialect == "postgres":
+        options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false"
+        run.sql(f"CREATE COLLATION nocase ({options})")
+
+    def query(dialect):
+        blind = "UTF8_LCASE" if dialect == "spark" else "nocase"
+        rows = "SELECT 1 AS i, 'a' AS x UNION ALL SELECT 2, 'A'"
+        rows = f"SELECT i, x COLLATE {blind} AS g FROM ({rows}) AS s"
+        return f"SELECT {tree.to_sql(dialect)}, g = 'a' FROM ({rows}) AS t ORDER BY i"
+
+    with closing(sqlite3.connect(":memory:")) as sqlite:
+        for rows in (run.sql(query(run.dialect)), sqlite.execute(query("sqlite"))):
+            assert list(map(tuple, rows)) == [(node, True) for node in expected]
+
+
+def test_null_is_rs_empty_level(run):
+    tree = tree_of(pd.DataFrame({"g": ["", "b"]}), {1: [Split(0, sides=(RIGHT, LEFT), count=1)]})
+    tree, data = replace(tree, origin="R", formula="y ~ g"), pd.DataFrame({"g": [None, "b"]})
+    assert run(data, [tree.to_sql(run.dialect)]) == [[3, 2]] == [tree.apply(data).tolist()]
+
+
+@pytest.mark.parametrize("spell", [str, "L{}".format])
+def test_twenty_thousand_levels(duck, tmp_path, spell):
+    data = pd.DataFrame({"g": list(map(spell, range(20_000)))})
+    tree = tree_of(data, {1: [Split(0, sides=(LEFT, RIGHT) * 10_000)]})
+    found = SqlTable("duckdb", duck, tmp_path / "t.parquet")(data[::97], [tree.to_sql("duckdb")])
+    assert found == [tree.apply(data[::97]).tolist()]
 
 
 def test_a_large_fitted_tree(run):
@@ -191,25 +239,41 @@ def test_exact_rules_select_the_same_rows_in_sql(duck, tmp_path):
     kinds = {name: compute(Column(name), data).kind for name in data}
     rules = list(random_tree(data, 3, depth=3).rules(data).values())
     tests = [formula_expression(parse_rule(rule), "duckdb", kinds).sql for rule in rules]
-    found = Table("duckdb", duck, tmp_path / "t.parquet")(data, [t.sql("duckdb") for t in tests])
+    found = SqlTable("duckdb", duck, tmp_path / "t.parquet")(data, [t.sql("duckdb") for t in tests])
     assert [list(map(bool, column)) for column in found] == [
         select(r, data).tolist() for r in rules
     ]
 
 
-@pytest.mark.parametrize("dialect", ["postgres", "bigquery", "snowflake", "databricks", "mysql"])
-def test_other_dialects_get_sql_that_parses(dialect):
+def test_remainders_and_logarithms_are_exact(run):
+    dice = np.random.default_rng(1)
+    a, b = (np.round(dice.lognormal(0, 3, 200), 1) * dice.choice([-1, 1], 200) for _ in "ab")
+    data = pd.DataFrame({"a": a, "b": b + (b == 0), "k": np.arange(200) % 20})
+    data = data.assign(tens=10.0**data.k, twos=2.0 ** (3 * data.k))
+    texts = ("a %% b", "a %% 0.1", "a %/% 0.1", "log10(tens)", "exp(-1000 * k)")
+    kinds = dict.fromkeys(data, "numeric")
+    sql = [formula_expression(parse_expression(x), run.dialect, kinds).sql for x in texts]
+    expected = [data.a % data.b, data.a % 0.1, data.a // 0.1, data.k, data.k == 0]
+    assert run(data, [x.sql(run.dialect) for x in sql]) == [x.tolist() for x in expected]
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "redshift", "snowflake", "trino"])
+def test_untested_dialects_get_only_plain_columns_and_a_warning(dialect):
     data = pd.DataFrame({"x y": [1, 2], "g": ["it's", "b"]})
     tree = tree_of(data, {1: [Split(0, 1.5), Split(1, sides=(LEFT, RIGHT))]})
-    columns = sqlglot.parse_one(tree.to_sql(dialect), dialect).find_all(sqlglot.exp.Column)
+    with pytest.warns(UserWarning, match=f"not tested on {dialect}"):
+        columns = sqlglot.parse_one(tree.to_sql(dialect), dialect).find_all(sqlglot.exp.Column)
     assert {column.name for column in columns} == {"x y", "g"}
+    with pytest.raises(st.StattreeError, match="only for plain columns"):
+        tree_of(data, {1: [Split(0, 1.5)]}, "y ~ log(`x y`)").to_sql(dialect)
 
 
 def test_refusals_name_their_cause():
     data = pd.DataFrame({"${x}": [1, 2], "g": pd.Categorical(["a", "b"])})
     tree = tree_of(data, {1: [Split(0, 1.5)]})
-    with pytest.raises(st.StattreeError, match="not an SQL dialect"):
-        tree.to_sql("excel")
+    for dialect in ("excel", "tsql", "mysql", "prql"):
+        with pytest.raises(st.StattreeError, match="not an SQL dialect that stattree writes"):
+            tree.to_sql(dialect)
     with pytest.raises(st.StattreeError, match="gives node, vector, not 'class'"):
         tree.to_sql("duckdb", "class")
     with pytest.raises(st.StattreeError, match="cannot safely name"):

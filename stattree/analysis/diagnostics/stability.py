@@ -116,7 +116,7 @@ def _origins(found: Segments, data: Any) -> tuple[Tree, Places, Regrowable]:
         raise StattreeError("stability needs a result of segment, or an rpart tree with its data.")
     if tree.weights == "<array>" or found.outcome.trials:
         raise StattreeError("To regrow this tree, its weights must be a column, with no trials.")
-    with open_data(data, read=tree.read) as (source, _):
+    with open_data(data, tree=tree) as (source, _):
         names = (*found.outcome.columns, *parse_formula(tree.formula).columns, tree.weights or "")
         sample = source.rows(Scope(found.outcome, names, found.options.seed)).sample()
     table, rows = sample.data, sample.rows

@@ -16,8 +16,10 @@ from stattree.analysis.sources.partitions import Group, Grouping, Partition
 from stattree.analysis.sources.sample import Sample
 from stattree.data.formulas.syntax import Expression, columns_of
 from stattree.data.reading_log import ReadingLog
+from stattree.data.vectors import from_series, on_clock, to_series
 from stattree.tree.model import Tree
 from stattree.tree.rules import NodeRules, exact_rules, node_rules
+from stattree.tree.scoring import column_zones
 
 _MOST_ROUNDS = 5
 
@@ -158,7 +160,7 @@ def exact_node_rules(tree: Tree, sources: Sequence[RowSource]) -> NodeRules:
     if len(frames) > 1:
         names = dict.fromkeys(n for p in tree.predictors for n in columns_of(p.expression))
         shared = [name for name in names if all(name in frame for frame in frames)]
-        known = pd.concat([frame[shared] for frame in frames], ignore_index=True)
+        known = _stacked([frame[shared] for frame in frames], tree)
     rules = node_rules(tree, known)
     for _ in range(_MOST_ROUNDS):
         found = [answer for s in sources if (answer := s.counterexamples(tree, rules, known))]
@@ -166,9 +168,26 @@ def exact_node_rules(tree: Tree, sources: Sequence[RowSource]) -> NodeRules:
             break
         if not (examples := [rows for rows, _ in found if len(rows)]):
             return rules
-        known = pd.concat([known[examples[0].columns], *examples], ignore_index=True)
+        known = _stacked([known[examples[0].columns], *examples], tree)
         rules, before = node_rules(tree, known), rules
         if rules.exact == before.exact and not any(is_wrong for _, is_wrong in found):
             return rules
     # These are longer, but hold for any data.
     return replace(rules, exact=exact_rules(tree))
+
+
+def _stacked(frames: list[pd.DataFrame], tree: Tree) -> pd.DataFrame:
+    """Sources may hold one column in different types, such as a duration and its days."""
+    for name, zone in column_zones(tree).items():
+        frames = [on_clock(frame, zone, [name]) for frame in frames]
+    mixed = [
+        name
+        for name in map(str, frames[0])
+        if len({str(frame[name].dtype) for frame in frames}) > 1
+    ]
+    alike = [frame.copy(deep=False) for frame in frames]
+    for frame in alike:
+        for name in mixed:
+            if frame[name].dtype.kind not in "iu":
+                frame[name] = to_series(from_series(frame[name]), frame.index)
+    return pd.concat(alike, ignore_index=True)

@@ -17,7 +17,6 @@ from stattree.analysis.study.forecasts import require_totals, with_comparison
 from stattree.analysis.study.money import outcome_kind, with_money
 from stattree.analysis.study.options import Options
 from stattree.analysis.study.screening import candidates, choose_predictors
-from stattree.data.files.read import as_frame
 from stattree.data.formulas.formula import Formula
 from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import DataError, StattreeError
@@ -77,8 +76,8 @@ def open_study(
     A study that `searches` has its predictors screened. A database is open until the block ends.
     """
     options = Options(**{f.name: keywords[f.name] for f in fields(Options) if f.name in keywords})
-    read = question.read if isinstance(question, Tree) else as_frame
-    with open_data(data, keywords.get("holdout"), read) as (table, holdout):
+    tree = question if isinstance(question, Tree) else None
+    with open_data(data, keywords.get("holdout"), tree) as (table, holdout):
         yield _read(question, table, holdout, keywords, options, searches)
 
 

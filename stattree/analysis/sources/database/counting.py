@@ -17,7 +17,7 @@ from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.syntax import columns_of, deparse
 from stattree.data.vectors import describe_kind
 from stattree.errors import DataError, FormulaError
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 from stattree.tree.routing import deciding_splits
@@ -62,7 +62,7 @@ def routing_kinds(table: Warehouse, tree: Tree) -> dict[str, str]:
 def by_node(table: Warehouse, tree: Tree, answers: Mapping[int, object]) -> str:
     """SQL that gives each row the answer, in SQL, of the node where it rests."""
     parts: dict[int, Sql] = {node: exp.Var(this=str(sql)) for node, sql in answers.items()}
-    return table.text(routed(tree, table.dialect, parts, routing_kinds(table, tree)))
+    return table.text(routed(tree, table.engine, parts, routing_kinds(table, tree)))
 
 
 def _layout(table: Warehouse, partition: Partition) -> _Layout:
@@ -76,7 +76,7 @@ def _layout(table: Warehouse, partition: Partition) -> _Layout:
     _check_types(table, tree)
     places = {node.number: at for at, node in enumerate(tree.nodes)}
     splitting = {tree.predictors[node.primary.variable].name for node in tree.nodes if node.primary}
-    tests = unseen_levels(tree, table.dialect, routing_kinds(table, tree))
+    tests = unseen_levels(tree, table.engine, routing_kinds(table, tree))
     is_new = {name: table.text(test) for name, test in tests.items() if name in splitting}
     return _Layout(by_node(table, tree, places), parent_places(list(places)), is_new=is_new)
 
@@ -89,7 +89,7 @@ def _group_layout(table: Warehouse, grouping: Grouping) -> _Layout:
         f"FIRST({table.column(name)}) AS {table.view}_{at}" for at, name in enumerate(names)
     )
     query = f"SELECT {key}, {firsts} FROM {table.view} GROUP BY 1 LIMIT {MAX_GROUPS + 2}"
-    examples = table.query(query, [table.view, *names])
+    examples = table.rows(table.query(query, [table.view, *names]))
     groups, where = grouping.divide(examples, np.arange(len(examples)))
     places = dict(zip(examples[table.view], where.tolist(), strict=True))
     return _Layout(key, np.zeros(len(groups) + 1, np.int64), groups, places)

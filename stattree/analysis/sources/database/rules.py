@@ -12,7 +12,7 @@ from stattree.data.formulas.expressions import parse_rule
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import Call, Column, Expression
 from stattree.errors import FormulaError
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 from stattree.tree.nodes import lineage
@@ -74,7 +74,7 @@ def _examples(
         f"WHERE {flag} IS NOT NULL) AS ranked WHERE {rank} = 1 LIMIT {_MOST_EXAMPLES}"
     )
     is_wrong = bool((found.pop(flag) % 2).any()) or len(found) == _MOST_EXAMPLES
-    return found, is_wrong
+    return table.rows(found), is_wrong
 
 
 def _near_cuts(

@@ -14,7 +14,7 @@ from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.reading import numbers_in
 from stattree.data.formulas.syntax import Column, deparse
 from stattree.errors import DataError
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 
 SAMPLE_ROWS = 1_000_000
 _SAMPLE_CELLS = 20_000_000
@@ -34,12 +34,12 @@ def draw_sample(
     """A share of the rows, of whole clusters, or of the trials of grouped rows."""
     columns = ", ".join(map(table.column, names))
     if share == 1:
-        return table.query(f"SELECT {columns} FROM {table.view}")
+        return table.rows(table.query(f"SELECT {columns} FROM {table.view}"))
     if outcome.cluster:
         chance = table.uniform([table.column(deparse(outcome.cluster))], seed)
         sample = table.query(f"SELECT {columns} FROM {table.view} WHERE {chance} < {share:.17e}")
         order = pd.util.hash_pandas_object(sample, index=False).to_numpy().argsort()
-        return sample.take(order).reset_index(drop=True)
+        return table.rows(sample.take(order).reset_index(drop=True))
     if trials := _trials(outcome):
         return _draw_trials(table, names, outcome, trials, share, seed)
     rows, _, drawn = _draw(table, names, None, share, seed)
@@ -85,7 +85,7 @@ def _draw(
         # A sample that falls short shows that rows with more copies were passed over.
         if drawn.sum() >= expected - 4 * math.sqrt(expected):
             break
-    return found.set_axis(list(names), axis=1), units, drawn
+    return table.rows(found.set_axis(list(names), axis=1)), units, drawn
 
 
 def _draw_trials(

@@ -20,7 +20,7 @@ from stattree.data.formulas.syntax import Call, Column, Expression, Number
 from stattree.data.reading_log import FileLayout, ReadingLog
 from stattree.data.vectors import describe_kind
 from stattree.errors import DataError, StattreeError
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 from stattree.messages import say
 from stattree.tree.model import Tree
 from stattree.tree.rules import NodeRules
@@ -53,8 +53,8 @@ class DatabaseTable(DataTable):
 
     def outside(self, rule: Expression) -> DataTable:
         table = self.table
-        rest = table.table.filter(f"NOT COALESCE({table.text(table.value(rule).sql)}, FALSE)")
-        return DatabaseTable(type(table)(rest, table.source, table.notes))
+        meets = table.text(table.value(rule).sql)
+        return DatabaseTable(table.where(f"NOT COALESCE({meets}, FALSE)"))
 
     def rows(self, scope: Scope) -> RowSource:
         return DatabaseRows(self.table, scope)
@@ -119,7 +119,7 @@ class DatabaseRows(RowSource):
 
     @property
     def notes(self) -> list[str]:
-        notes, engine = list(self.table.notes), self.table.label
+        notes, engine = self.table.notes(self._names), self.table.label
         if self._drawn and self._share == 1:
             note = say(
                 "All {count:,} rows of the columns in use were read from {engine} into memory.",

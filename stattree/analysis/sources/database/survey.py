@@ -18,7 +18,7 @@ from stattree.data.formulas.formula import response_parts
 from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.data.limits import MAX_LEVELS
 from stattree.errors import DataError
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 from stattree.stats.intervals import Floats
 
 _LARGEST_TOLD_APART = 100
@@ -129,7 +129,7 @@ def _survey(
         raise DataError(f"The outcome {deparse(value)!r} has too many values to be classes.")
     counts = found.pop("n").to_numpy(np.int64)
     averages = {name: found.pop(x).to_numpy(float) for name, x in means.items()}
-    return Survey(found.set_axis(names, axis=1), counts, averages)
+    return Survey(table.rows(found.set_axis(names, axis=1)), counts, averages)
 
 
 def check_table(table: Warehouse, outcome: Outcome) -> pd.DataFrame:
