@@ -9,6 +9,7 @@ import pytest
 import stattree as st
 from stattree.data.files.r_files import read_r_file, to_expression, to_frame
 from stattree.data.formulas.syntax import r_source
+from stattree.data.vectors import TEXT
 from stattree.errors import DataError
 
 TABLE = """
@@ -34,7 +35,7 @@ EXPECTED = pd.DataFrame(
         "day": pd.to_datetime(["2024-01-31", None, "1960-02-01"]),
         "time": pd.to_datetime(["2024-01-31 08:30:00", None, "2024-02-01 23:00:00"]),
     }
-)
+).astype({"地域": TEXT, "code": TEXT, "day": "datetime64[us]", "time": "datetime64[us]"})
 
 
 def saved(r, code):
@@ -104,6 +105,22 @@ def test_exact_levels_reads_as_read_csv_does(r):
     found = st.read_table(io.StringIO(text), exact_levels=True)
     columns = found.astype(object).where(found.notna(), None).to_dict("list")
     assert columns == r("read.csv(text = text)", text=text)
+
+
+def test_an_r_model_routes_zoned_times_and_labelled_codes_as_r_does(r, tmp_path):
+    code = """
+    book <- data.frame(start = as.POSIXct("2024-04-01", tz = "Asia/Tokyo") + 3600 * 0:59)
+    book$cover <- structure(rep(1:3, 20), labels = c(a = 1, b = 2, c = 3), class = "labelled")
+    book$y <- (0:59 >= 24) + 2 * (rep(1:3, 20) == 3)
+    plain <- transform(book, cover = as.vector(unclass(cover)))
+    fit <- rpart::rpart(y ~ ., plain, minsplit = 4)
+    stopifnot(all.equal(unname(predict(fit)), book$y))
+    save(book, fit, file = path)
+    """
+    (path := tmp_path / "both.RData").write_bytes(saved(r, code))
+    assert list(st.read_rpart(path).predict(path)) == st.read_table(path)["y"].tolist()
+    assert st.crosscheck(path, path, simulations=39).agrees
+    assert st.rule_tests("start >= 2024-04-02", path, response="y").table["n"][1] == 36
 
 
 def test_iris_is_the_one_in_r(r):

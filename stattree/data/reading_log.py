@@ -20,6 +20,7 @@ _KEY = "stattree.reading"
 _CELLS_TO_RECOGNISE = 200
 _COLUMNS_TO_RECOGNISE = 10
 
+DURATION, SINGLE = "duration", "single precision"
 FileFormat = Literal["", "text", "excel", "parquet", "r", "sas", "spss", "stata", "warehouse"]
 
 
@@ -43,8 +44,8 @@ class FileLayout:
     Lines count from 1, and a line is a whole record. The data starts after `header_line`, which
     holds the names only if the file `has_header`. `dropped_lines` are those below it that are
     neither data nor empty. `positions` count from 0. `forms` has the decimal mark of a column of
-    numbers, "duration", or the strptime format of a column of dates. `merged_cells` has the first
-    row and column and the last row and column of each range that was filled, counted from 1.
+    numbers, DURATION, SINGLE, or the strptime format of a column of dates. `merged_cells` has the
+    top, left, bottom and right of each range that was filled, counted from 1.
     A SAS file `is_transport` if it is an .xpt file. `guessed` names the options that the user
     should confirm.
     """

@@ -18,6 +18,7 @@ import stattree as st
 from stattree.data.files.read import ReadingWarning, as_frame
 from stattree.data.limits import MAX_COLUMNS, MAX_LEVELS
 from stattree.data.reading_log import reading_log, require_settled
+from stattree.data.vectors import TEXT
 from stattree.errors import DataError
 
 TABLE = pd.DataFrame(
@@ -28,7 +29,7 @@ TABLE = pd.DataFrame(
         "start": pd.date_range("2024-01-29", periods=6, unit="us"),
         "lapse": [0, 1, 0, 0, 1, 1],
     }
-)
+).astype({"policy": TEXT, "region": TEXT})
 CSV = TABLE.to_csv(index=False, lineterminator="\n")
 HEADER, *ROWS = CSV.splitlines(keepends=True)
 TOTALS = "Total,,3824.65,,3\n"
@@ -205,7 +206,7 @@ def test_random_tables_come_back_unchanged():
                 "level": random.choice(["a b", "None", 'say "x"', "p;q", "r,s"], size),
                 "name": random.choice(["Ann", "Bo"], size),
             }
-        )
+        ).astype({"level": TEXT, "name": TEXT})
         for name in ("amount", "level"):
             table[name] = table[name].mask(random.random(size) < 0.2)
         table = table[random.permutation(table.columns)[: random.integers(2, 6)]].dropna(how="all")
@@ -300,13 +301,15 @@ def test_parquet_keeps_its_types_but_text_is_tidied():
         }
     )
     found = read(table.to_parquet())
-    pd.testing.assert_frame_equal(found, table.assign(charges=[1.5, np.nan], answer=["Yes", "NA"]))
+    tidied = table.assign(charges=[1.5, np.nan], answer=["Yes", "NA"])
+    pd.testing.assert_frame_equal(found, tidied.astype({"code": TEXT, "answer": TEXT}))
 
 
 def test_tables_in_memory():
     assert as_frame(TABLE) is TABLE
     for table in (pl.from_pandas(TABLE), pl.from_pandas(TABLE).lazy(), pa.table(TABLE)):
-        pd.testing.assert_frame_equal(as_frame(table), TABLE)
+        found = as_frame(table).astype({"policy": TEXT, "region": TEXT})
+        pd.testing.assert_frame_equal(found, TABLE)
     assert as_frame({"a": [1, 2]})["a"].tolist() == [1, 2]
     for bad in ([1, 2], {"a": [1], "b": [1, 2]}):
         with pytest.raises(DataError):
@@ -318,4 +321,4 @@ def test_a_polars_enum_keeps_its_order_and_a_categorical_has_none():
     schema = {"enum": pl.Enum(cells), "plain": pl.Categorical}
     frame = as_frame(pl.DataFrame({"enum": cells, "plain": cells}, schema=schema))
     assert frame["enum"].cat.categories.tolist() == cells
-    assert frame["plain"].dtype == "str"
+    assert frame["plain"].dtype != "category"

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from stattree.data.files import ambiguities
 from stattree.data.files.cells import Cells, Mask, Readings, as_text, readable
 from stattree.data.files.dates import (
-    DURATION,
     date_format,
     is_surely_day_first,
     scan_dates,
@@ -25,7 +24,7 @@ from stattree.data.files.numbers import CODE, DASH, scan_numbers
 from stattree.data.files.options import ReadingOptions
 from stattree.data.files.spellings import merge_spellings
 from stattree.data.limits import MAX_LEVELS
-from stattree.data.reading_log import Ambiguity, shape_of
+from stattree.data.reading_log import DURATION, Ambiguity, shape_of
 from stattree.data.vectors import Vector, to_series
 
 _SAMPLE = 300

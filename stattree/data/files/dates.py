@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stattree.data.files.numbers import narrowed
+from stattree.data.reading_log import DURATION
 
 ORDERS = ("dmy", "mdy", "ymd")
-DURATION = "duration"
 
 _MONTH_NAMES = (
     "jan janv january januar", "feb february februar févr", "mar march mär märz mrz mars",

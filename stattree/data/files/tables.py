@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stattree.data.files.columns import ColumnReader, TypedColumn
-from stattree.data.files.dates import DURATION
 from stattree.data.files.grid import TextGrid
 from stattree.data.files.non_data_rows import drop_margins
 from stattree.data.files.options import ReadingOptions, option
@@ -21,7 +20,7 @@ from stattree.data.files.stored import Codebook, StoredTable, code_label
 from stattree.data.formulas.evaluation import match_name, unknown_column
 from stattree.data.labels import label_of
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import Ambiguity, ReadingLog
+from stattree.data.reading_log import DURATION, SINGLE, Ambiguity, ReadingLog
 from stattree.data.vectors import TEXT, as_factor, describe_kind, from_series, labelled, to_series
 from stattree.errors import DataError
 
@@ -212,7 +211,7 @@ def _assemble(
             factor = as_factor(replace(codes, is_integer=is_whole), name)
             column.values = to_series(factor, column.values.index)
         log.types[name] = _describe(column)
-        if form := DURATION if column.values.dtype.kind == "m" else column.form:
+        if form := _form(column):
             log.layout.forms[name] = form
         if column.merged:
             log.merged[name] = column.merged
@@ -227,6 +226,13 @@ def _assemble(
     frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
     log.attach(frame)
     return frame
+
+
+def _form(column: TypedColumn) -> str:
+    dtype = column.values.dtype
+    if dtype.kind == "m":
+        return DURATION
+    return SINGLE if getattr(dtype, "numpy_dtype", dtype) == np.float32 else column.form
 
 
 def _describe(column: TypedColumn) -> str:

@@ -63,6 +63,18 @@ number_or_days <- function(x) {
   ifelse(x == "", NA, (86400 * part(1) + 3600 * part(2) + 60 * part(3) + part(4)) / 86400)
 }
 
+# Single-precision numbers as the shortest decimals that they stand for.
+as_shown <- function(x) {
+  single <- function(x) readBin(writeBin(x, raw(), size = 4), "double", length(x), size = 4)
+  x <- as.numeric(x)
+  shown <- x
+  for (digits in 9:6) {
+    rounded <- plain_number(sprintf("%.*g", digits, x))
+    shown <- ifelse(single(rounded) == single(x), rounded, shown)
+  }
+  shown
+}
+
 # Numbers with thousands separators, units, percent signs or a decimal comma.
 as_number <- function(x, mark) {
   if (is.numeric(x)) return(as.numeric(x))

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from stattree.data.files.dates import DURATION
 from stattree.data.formulas.syntax import Column, quoted, r_source
-from stattree.data.reading_log import ReadingLog
+from stattree.data.reading_log import DURATION, SINGLE, ReadingLog
 from stattree.data.vectors import describe_kind
 
 _KINDS = {
@@ -120,6 +119,8 @@ def _conversion(table: str, name: str, source: Source, log: ReadingLog) -> str:
     cells = f"column({table}, {text(name)}{f', {vector(map(text, gaps))}' if gaps else ''})"
     if form == DURATION:
         return f"as_days({cells})"
+    if form == SINGLE:
+        return f"as_shown({cells})"
     if kind == "numeric":
         return f"as_number({cells}, {text(form)})" if form else f"number_or_days({cells})"
     if kind == "logical":
