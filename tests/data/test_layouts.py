@@ -59,7 +59,8 @@ def test_a_file_with_no_header_keeps_its_first_row(rows, write, recwarn):
 
 
 @pytest.mark.parametrize(
-    "names", [["region", 2023, 2024], [0, 1, 2], ["region", "2024-01-31", "2024-02-29"]]
+    "names",
+    [["region", 2023, 2024], [0, 1, 2], ["band", 20, 45], ["region", "2024-01-31", "2024-02-29"]],
 )
 def test_names_may_be_figures(names):
     rows = [[f"r{n}" if names[0] else 5 * n, 7 * n % 13, 40 - n] for n in range(12)]

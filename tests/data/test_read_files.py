@@ -254,6 +254,8 @@ def test_rows_that_leave_out_empty_last_fields():
         (",,\n,,\n", "no table"),
         (CSV + "500,Nord, Ost,1.5,2024-01-01,0\n", "Line 8 .* 6 fields.*--drop-lines 8"),
         ("id,premium\n1,12,5\n2,80,25\n", "Line 2 .* 3 fields"),
+        ("x\n" + "1,5\n2,25\n" * 9, "Line 2 .* 2 fields"),
+        ("full name\n" + "Ann Lee\nBo Van Dyke\nCy\n" * 9, "split at spaces.*--sep"),
         (CSV + "500,Nord,1\n", r"fewer fields.*line 8"),
         ('y,note\n0,a\n1,"b\n0,c\n1,d\n', "quote in column 'note', row 2"),
         (gzip.compress(CSV.encode())[:-20], "cut short"),

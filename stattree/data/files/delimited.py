@@ -26,7 +26,7 @@ from stattree.data.files.sources import guess_encoding
 from stattree.errors import DataError
 
 _SEPARATORS = ",;\t| "
-_SAMPLE_BYTES = 16_000
+_SAMPLE_BYTES = 5_000
 _BLOCK_BYTES = 1 << 20
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from stattree.data.files.options import ReadingOptions, option
 from stattree.data.limits import MAX_COLUMNS
-from stattree.data.reading_log import FileLayout
+from stattree.data.reading_log import FileLayout, shape_of
 from stattree.errors import DataError
 
 HEAD_ROWS = 200
@@ -97,7 +97,8 @@ def start_grid(
         raise DataError(f"{source} holds no table.")
     header = used[0] if options.skip is not None else _find_header(head, used)
     if options.header is False and options.skip is None:
-        header = _wide_rows(head, used)[0]
+        wide = _wide_rows(head, used)
+        header = next((p for p in wide if len(head[p]) > 1), wide[0])
     names = list(head[header])
     body = [head[position] for position in used if position > header and head[position][1:]]
     has_header = not _is_record(names, body) if options.header is None else options.header
@@ -132,28 +133,31 @@ def _is_record(first: Row, body: Sequence[Row]) -> bool:
         cells = [row[index].strip() for row in body]
         if 2 * len(set(cells)) <= len(cells):
             votes += 1 if first[index].strip() in cells else -1
+        elif len(shapes := set(map(shape_of, cells))) == 1 and shape_of(first[index]) not in shapes:
+            return False  # A word above codes such as P001.
     return votes > 0
 
 
 def _are_numbered(heads: dict[int, str], body: Sequence[Row]) -> bool:
-    """Whether figures are names: years, ages or dates in a run, or unlike all below them."""
+    """Whether figures are names: rising years or ages, or unlike all below them."""
     shapes = {index: {_digits_shape(row[index]) for row in body} for index in heads}
     if 2 * sum(_digits_shape(heads[index]) not in shapes[index] for index in heads) > len(heads):
         return True
 
-    def is_run(cells: list[str]) -> bool:
+    def rises(cells: list[str]) -> bool:
         whole = [int(cell) for cell in cells if cell.strip().isdecimal() and len(cell) < 10]
-        steps = {after - before for before, after in pairwise(whole)}
-        return len(whole) == len(cells) > 1 and len(steps) == 1 and min(steps) > 0
+        return len(whole) == len(cells) > 1 and all(a < b for a, b in pairwise(whole))
 
     cells = list(heads.values())
-    starts_as_names = len(cells) > 2 or cells[:1] == ["0"] or all(map(_YEAR.fullmatch, cells))
-    runs_below = sum(is_run([row[index] for index in heads]) for row in body)
-    return is_run(cells) and starts_as_names and 10 * runs_below < len(body)
+    starts_as_names = len(cells) > 2 or cells == ["0", "1"] or all(map(_YEAR.fullmatch, cells))
+    rising_below = sum(rises([row[index] for index in heads]) for row in body)
+    is_even = rises(cells) and len({int(b) - int(a) for a, b in pairwise(cells)}) == 1
+    is_rare = len(body) >= 10 and 20 * rising_below < len(body)
+    return starts_as_names and (is_even or (rises(cells) and is_rare))
 
 
 def _digits_shape(cell: str) -> str:
-    return "year" if _YEAR.fullmatch(cell.strip()) else re.sub(r"\d+", "9", cell.strip())
+    return "year" if _YEAR.fullmatch(cell.strip()) else shape_of(cell)
 
 
 def _starts_with_row_names(body: Sequence[Row]) -> bool:
@@ -166,9 +170,7 @@ def _starts_with_row_names(body: Sequence[Row]) -> bool:
 def _wide_rows(head: Sequence[Row], used: list[int]) -> list[int]:
     """The rows that are too full to be titles."""
     width = max(len(filled(head[position])) for position in used[len(used) // 2 :][:20])
-    wide = [position for position in used if 2 * len(filled(head[position])) >= width]
-    is_title = len(filled(head[wide[0]])) == 1 < width and len(head[wide[0]]) < width
-    return wide[1:] if is_title else wide
+    return [position for position in used if 2 * len(filled(head[position])) >= width]
 
 
 def _find_header(head: Sequence[Row], used: list[int]) -> int:

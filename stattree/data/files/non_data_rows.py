@@ -171,6 +171,12 @@ def _is_sum(column: pa.ChunkedArray, position: int) -> bool:
 def _refuse_short_rows(grid: TextGrid) -> None:
     """Some programs leave out every row's empty last fields. One or two short rows are damage."""
     positions = np.flatnonzero(np.isin(grid.lines, grid.short_lines))
+    if len(positions) and grid.layout.sep == " ":
+        raise DataError(
+            f"{grid.source} was split at spaces, which leaves too few fields in "
+            f"{grid.place(int(positions[0]))}. If the separator is another, or there is only one "
+            f"column, name it, as in {option('sep', ',')}."
+        )
     if 0 < len(positions) <= 2:
         lines = [int(grid.lines[position]) for position in positions]
         raise DataError(
