@@ -59,10 +59,59 @@ def severity(rng, data, risk):
     return {"y": 2000 * risk * _claim_sizes(rng, len(data)), "truth": 2000 * risk}
 
 
-def unequal_tails(rng, data, risk):
-    """Equal means from different shapes, which shuffling does not allow for."""
-    sizes = _claim_sizes(rng, len(data), np.where(data["years"] < 3, 0.6, 1.4))
-    return {"y": 2000 * risk * sizes, "truth": 2000 * risk}
+def _lognormal_tails(rng, data):
+    return _claim_sizes(rng, len(data), np.where(data["years"] < 3, 0.6, 1.4))
+
+
+def _one_wild_fifth(rng, data):
+    return _claim_sizes(rng, len(data), np.where(data["second"] < 0.2, 1.8, 0.5))
+
+
+def _rising_sigma(rng, data):
+    return _claim_sizes(rng, len(data), 0.5 + 1.1 * data["second"].to_numpy())
+
+
+def _gamma_shapes(rng, data):
+    shape = np.where(data["region"].isin(["B", "E"]), 0.2, 5)
+    return rng.gamma(shape, 1 / shape)
+
+
+def _pareto_or_gamma(rng, data):
+    pareto, gamma = 1.2 * rng.pareto(2.2, len(data)), rng.gamma(2, 0.5, len(data))
+    return np.where(data["years"] >= 4, pareto, gamma)
+
+
+def _damage_and_injury(rng, data):
+    """In two regions, 3% of claims are injuries, which cost twenty times as much as damage."""
+    share = np.where(data["region"].isin(["A", "D"]), 0.03, 0)
+    injury = np.where(rng.random(len(data)) < share, 20 * _claim_sizes(rng, len(data), 0.8), 1)
+    return _claim_sizes(rng, len(data), 0.6) * injury / (1 + 19 * share)
+
+
+def shaped(sizes):
+    """Equal means from different shapes. `sizes` draws amounts whose mean is 1."""
+
+    def draw(rng, data, risk):
+        effect = 1
+        if "cluster" in data:
+            effect = _claim_sizes(rng, data["cluster"].max() + 1, 0.4)[data["cluster"]]
+        return {"y": 2000 * risk * effect * sizes(rng, data), "truth": 2000 * risk}
+
+    return draw
+
+
+def shaped_margin(rng, data, risk):
+    return {"y": 2000 * (risk + 0.1 - _lognormal_tails(rng, data)), "truth": 2000 * (risk - 0.9)}
+
+
+def shaped_premium(rng, data, risk):
+    """One pure premium, from frequent small claims or from rarer ones with a long tail."""
+    is_injury, exposure = data["years"].to_numpy() >= 4, rng.uniform(0.3, 1, len(data))
+    frequency = np.where(is_injury, 0.15, 0.45)
+    owners = np.arange(len(data)).repeat(rng.poisson(frequency * exposure * risk))
+    sizes = _claim_sizes(rng, len(owners), np.where(is_injury[owners], 1.5, 0.5))
+    amounts = np.bincount(owners, 600 / frequency[owners] * sizes, len(data))
+    return {"y": amounts, "exposure": exposure, "truth": 600 * risk}
 
 
 def average_severity(rng, data, risk):
@@ -210,7 +259,17 @@ SETTINGS = {
     ),
     "brokers": _further("40 unequal clusters, counts", clustered("counts"), 2, 1000, brokers),
     "large": _further("82,000 rows, so the bound", yes_no(0.05), 1.2, 82_000),
-    "tails": _further("sigma 0.6 or 1.4 by a predictor", unequal_tails, 2),
+    "tails": _further("sigma 0.6 or 1.4 by a predictor", shaped(_lognormal_tails), 2),
+    "wild": Setting("sigma 1.8 in a fifth, else 0.5", shaped(_one_wild_fifth), 1.5, 1500),
+    "rising-sigma": _further("sigma rising from 0.5 to 1.6", shaped(_rising_sigma), 2, 1500),
+    "gamma": _further("gamma, shape 0.2 or 5 by region", shaped(_gamma_shapes), 1.6),
+    "pareto": _further("Pareto (2.2) or gamma by a predictor", shaped(_pareto_or_gamma), 1.6),
+    "injury": Setting("3% injuries in two regions", shaped(_damage_and_injury), 1.6, 1500),
+    "cluster-tails": _further(
+        "policyholders, unequal tails", shaped(_lognormal_tails), 2, 1000, policyholders
+    ),
+    "margin": _further("premium less claims, unequal tails", shaped_margin, 1.6),
+    "premium-tails": _further("pure premium, unequal claims", shaped_premium, 2.5, 3000),
     "default-rpart": _tree_setting("rpart's defaults", rpart_tree()),
     "deep-rpart": _tree_setting("rpart with cp 0.001", rpart_tree(cp=0.001)),
     "priors": _tree_setting("equal priors", rpart_tree(parms={"prior": [0.5, 0.5]}, maxdepth=4)),

@@ -12,11 +12,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from stattree.analysis.outcomes.rows import Rows
+from stattree.analysis.outcomes.shapes import Codes, Quantiles, shape_strata
 from stattree.messages import say
 from stattree.stats.intervals import Floats
 
 Draw = Callable[[Generator], NDArray[Any]]
-Codes = NDArray[np.intp]
+Frailty = Callable[[Generator], Floats | float]
 _MOST_STRATA = 8
 _LEAST_IN_STRATUM = 40
 
@@ -27,56 +28,131 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
     `rows` has clusters in order and no repeats. `columns` holds each predictor's values for them:
     floats with NaN, or a factor's codes with -1.
     """
-    kind, value = rows.outcome.kind, rows.value
-    has_even_base = rows.base is None or rows.base.min() == rows.base.max()
-    if has_even_base and rows.cluster is None and (kind != "amount" or rows.weights is None):
+    outcome, value, base = rows.outcome, rows.value, rows.or_ones(rows.base)
+    has_even_base = base.min() == base.max()
+    is_amount = outcome.kind == "amount"
+    is_scattered = np.count_nonzero(value) <= len(value) / 2
+    if is_amount and (draw := _of_like_shape(rows, columns, is_scattered)):
+        return draw, say("amounts redrawn among rows whose amounts are of like shape")
+    if has_even_base and rows.cluster is None and not (is_amount and rows.weights is not None):
         return (lambda random: random.permutation(value)), say("shuffled outcomes")
-    base = rows.or_ones(rows.base)
-    if kind == "amount":
-        if has_even_base or np.count_nonzero(value) > len(value) / 2:
-            return _shuffled_ratios(rows), say("outcomes shuffled among units of like size")
-        return _scattered(value[value != 0], base, rows.cluster, value != 0), say(
-            "scattered claims"
-        )
+    if is_amount and (has_even_base or not is_scattered):
+        return _shuffled_ratios(rows), say("outcomes shuffled among units of like size")
+    if is_amount:
+        claims = value[value != 0]
+        drop = _dropping(len(claims), base, _frailty(value != 0, base, rows.cluster))
+        return (
+            lambda random: np.bincount(drop(random), random.permutation(claims), len(base))
+        ), say("scattered claims")
     chances = base * value.sum() / base.sum()
-    if kind == "binary" and np.mean(chances > 1) < 0.01:
+    if outcome.kind == "binary" and np.mean(chances > 1) < 0.01:
         return _trials(value, np.minimum(chances, 1), rows.cluster), say(
             "simulated yes/no outcomes"
         )
-    if value.sum() > len(value):
-        units = np.arange(len(value)) if rows.cluster is None else rows.cluster
-        frailty = _frailty(value, chances, units)
-        return (lambda random: random.poisson(chances * frailty(random)) * 1.0), say(
-            "simulated counts"
-        )
-    return _scattered(np.ones(round(value.sum())), base, rows.cluster, value), say(
-        "simulated counts"
-    )
+    return _counts(rows, chances), say("simulated counts")
 
 
-def _frailty(counts: Floats, means: Floats, units: Codes) -> Callable[[Generator], Floats | float]:
+def _counts(rows: Rows, means: Floats) -> Draw:
+    frailty, total = _frailty(rows.value, means, rows.cluster), round(rows.value.sum())
+    if total > len(rows):
+        return lambda random: random.poisson(means * frailty(random)) * 1.0
+    drop = _dropping(total, means, frailty)
+    return lambda random: np.bincount(drop(random), minlength=len(means)) * 1.0
+
+
+def _frailty(counts: NDArray[Any], base: Floats, cluster: Codes | None) -> Frailty:
     """A gamma multiplier for each unit, which gives counts the overdispersion that these have."""
-    totals, expected = np.bincount(units, counts), np.bincount(units, means)
-    variance = (np.sum((totals - expected) ** 2) - expected.sum()) / (expected @ expected)
-    if variance < 1e-6:
+    units = np.arange(len(base)) if cluster is None else cluster
+    totals, expected = np.bincount(units, counts), np.bincount(units, base)
+    expected *= totals.sum() / expected.sum()
+    excess = np.sum((totals - expected) ** 2) - expected.sum()
+    if excess <= 1e-6 * (expected @ expected):
         return lambda random: 1.0
+    variance = excess / (expected @ expected)
     return lambda random: random.gamma(1 / variance, variance, len(totals))[units] + 1e-300
 
 
-def _scattered(
-    claims: Floats, base: Floats, cluster: Codes | None, counts: NDArray[np.generic]
-) -> Draw:
-    """Drop each claim on a row with a chance in proportion to its base."""
-    numbers = counts.astype(float)
-    units = np.arange(len(base)) if cluster is None else cluster
-    frailty = _frailty(numbers, base * numbers.sum() / base.sum(), units)
+def _dropping(count: int, base: Floats, frailty: Frailty) -> Callable[[Generator], Codes]:
+    """The rows on which claims fall, each with a chance in proportion to its base."""
+
+    def drop(random: Generator) -> Codes:
+        edges = np.cumsum(base * frailty(random))
+        return edges.searchsorted(np.sort(random.random(count)) * edges[-1])
+
+    return drop
+
+
+def _of_like_shape(rows: Rows, columns: Sequence[NDArray[Any]], is_scattered: bool) -> Draw | None:
+    """Amounts from each row's own stratum, all at one mean. None if there is just one stratum."""
+    base, is_signed = rows.or_ones(rows.base), rows.outcome.distribution.is_signed
+    where = np.flatnonzero(rows.value) if is_scattered else np.arange(len(rows))
+    amounts = rows.value[where] if is_scattered else rows.value / base
+    # An average of many claims has a shape of its own, too.
+    sizes = [] if rows.base is None and rows.weights is None else [rows.weighted(base)]
+    stratum = shape_strata(amounts, where, [*columns, *sizes], len(rows))
+    if not stratum.any():
+        return None
+    quantiles = Quantiles.of(amounts, stratum[where], is_signed)
+    means, mean = quantiles.means[stratum], rows.value.sum() / base.sum()
+    if is_scattered:
+        # Each stratum keeps its claims' frequency, and their size makes up the one mean.
+        rates = (np.bincount(stratum[where]) / np.bincount(stratum, base))[stratum]
+        drop = _dropping(
+            len(where), base * rates, _frailty(rows.value != 0, base * rates, rows.cluster)
+        )
+
+        def scatter(random: Generator) -> Any:
+            hit = drop(random)
+            claims = quantiles.at(stratum[hit], random.random(len(hit)))
+            return np.bincount(
+                hit, _moved(claims, means[hit], mean / rates[hit], is_signed), len(base)
+            )
+
+        return scatter
+    ranks = _redrawn_ranks(amounts, stratum, rows.cluster)
+    return lambda random: (
+        base * _moved(quantiles.at(stratum, ranks(random)), means, mean, is_signed)
+    )
+
+
+def _moved(amounts: Floats, means: Floats, wanted: Floats | float, is_signed: bool) -> Floats:
+    if is_signed:
+        return amounts - means + wanted
+    return wanted * np.divide(amounts, means, out=np.ones(len(amounts)), where=means > 0)
+
+
+def _redrawn_ranks(amounts: Floats, stratum: Codes, cluster: Codes | None) -> Draw:
+    """Uniform numbers, as alike within a cluster as the amounts' ranks in their strata are."""
+    if cluster is None:
+        return lambda random: random.random(len(amounts))
+    order, counts = np.lexsort((amounts, stratum)), np.bincount(stratum)
+    ranks = np.empty(len(amounts))
+    ranks[order] = np.arange(len(amounts)) - (counts.cumsum() - counts).repeat(counts)
+    width, donations = (1 - 1e-9) / counts[stratum], _Donations(cluster)
 
     def draw(random: Generator) -> Any:
-        edges = np.cumsum(base * frailty(random))
-        points = np.sort(random.random(len(claims))) * edges[-1]
-        return np.bincount(edges.searchsorted(points), random.permutation(claims), len(base))
+        units = len(donations.lengths)
+        taken = donations.rows(random, random.integers(units, size=units))
+        return (ranks[taken] + random.random(len(taken))) * width[taken]
 
     return draw
+
+
+class _Donations:
+    """Each cluster takes its rows' outcomes from those of another."""
+
+    def __init__(self, cluster: Codes) -> None:
+        is_first = np.diff(cluster, prepend=cluster[0] - 1) != 0
+        self.starts, self.units = np.flatnonzero(is_first), is_first.cumsum() - 1
+        self.lengths = np.bincount(self.units)
+        self._place = np.arange(len(cluster)) - self.starts[self.units]
+
+    def rows(self, random: Generator, donors: Codes) -> Codes:
+        # A random turn, so that a trend over each cluster's rows does not survive.
+        turned = self._place + random.integers(self.lengths[donors])[self.units]
+        return np.asarray(
+            self.starts[donors][self.units] + turned % self.lengths[donors][self.units]
+        )
 
 
 def _trials(value: Floats, chances: Floats, cluster: Codes | None) -> Draw:
@@ -107,10 +183,8 @@ def _shuffled_ratios(rows: Rows) -> Draw:
     """Give each row, or each cluster, the amounts per unit of base of another of like size."""
     base = rows.or_ones(rows.base)
     weights = rows.weighted(base)
-    units = np.arange(len(rows)) if rows.cluster is None else rows.cluster
-    _, starts, units, lengths = np.unique(
-        units, return_index=True, return_inverse=True, return_counts=True
-    )
+    donations = _Donations(np.arange(len(rows)) if rows.cluster is None else rows.cluster)
+    units = donations.units
     sizes = np.bincount(units, weights)
     informative = np.count_nonzero(np.bincount(units, rows.value != 0))
     count = int(np.clip(informative // _LEAST_IN_STRATUM, 1, _MOST_STRATA))
@@ -121,20 +195,12 @@ def _shuffled_ratios(rows: Rows) -> Draw:
     # Size may go with a real segment, so every stratum is moved to one mean.
     ratios, of_row = rows.value / base, stratum[units]
     levels = (np.bincount(of_row, ratios) / np.bincount(of_row))[of_row]
-    if rows.outcome.distribution.is_signed:
-        ratios = ratios - levels + ratios.mean()
-    else:
-        ratios = ratios.mean() * np.divide(ratios, levels, out=np.ones(len(rows)), where=levels > 0)
-    place = np.arange(len(rows)) - starts[units]
+    ratios = _moved(ratios, levels, ratios.mean(), rows.outcome.distribution.is_signed)
 
     def draw(random: Generator) -> Any:
         donors = np.empty(len(sizes), np.intp)
         for group in members:
             donors[group] = random.permutation(group)
-        if rows.cluster is None:
-            return base * ratios[donors]
-        # A random turn, so that a trend over each cluster's rows does not survive.
-        turned = place + random.integers(lengths[donors])[units]
-        return base * ratios[starts[donors][units] + turned % lengths[donors][units]]
+        return base * ratios[donors if rows.cluster is None else donations.rows(random, donors)]
 
     return draw
