@@ -50,11 +50,12 @@ class Study:
         return data, {role: role for role in ROLES if role in data}, truth
 
     def segment(self, data, roles, run, **options):
-        return st.segment("y ~ .", data, seed=run, **roles, **options)
+        return st.segment(f"{self.setting.response} ~ .", data, seed=run, **roles, **options)
 
     def node_tests(self, data, roles, run, **options):
-        tree = self.setting.grow(data, roles)
-        return st.node_tests(tree, data, response="y", seed=run, **roles, **options)
+        response = self.setting.response
+        tree = self.setting.grow(data, roles, response)
+        return st.node_tests(tree, data, response=response, seed=run, **roles, **options)
 
     def main(self, data, roles, run):
         function = getattr(self, self.setting.functions[0])

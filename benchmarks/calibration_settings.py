@@ -5,12 +5,14 @@ at 1, no segment truly differs.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 import stattree as st
+
+SURVIVAL = "Surv(exposure, y)"
 
 
 def predictors(rng, n_rows):
@@ -49,6 +51,57 @@ def lapses_in_time(rng, data, risk):
     """Exposure ends at the lapse, so it depends on the outcome as well as on a predictor."""
     lapse, end = rng.exponential(1 / (0.2 * risk)), 0.5 + data["years"].to_numpy()
     return {"y": (lapse < end) * 1, "exposure": np.minimum(lapse, end), "truth": 0.2 * risk}
+
+
+def _follow_up(rng, data):
+    """Regions A and B are newer, so their policies are seen for two years at most, not ten."""
+    return rng.uniform(0, np.where(data["region"].isin(["A", "B"]), 2, 10))
+
+
+def weibull_lapses(shape, decimals=None):
+    """The hazard falls with duration if `shape` is below 1, and rises if it is above."""
+
+    def draw(rng, data, risk):
+        lapse, end = 8 * rng.exponential(1 / risk) ** (1 / shape), _follow_up(rng, data)
+        if decimals is not None:
+            lapse, end = (np.ceil(time * 10**decimals) / 10**decimals for time in (lapse, end))
+        y, exposure = (lapse <= end) * 1, np.minimum(lapse, end)
+        return {
+            "y": y,
+            "exposure": exposure,
+            "truth": risk / risk.mean() * y.sum() / exposure.sum(),
+        }
+
+    return draw
+
+
+def any_claim(rate, shape=None):
+    """A flag for a whole period, which is a full year for most of the older policies."""
+
+    def draw(rng, data, risk):
+        exposure = np.minimum(rng.uniform(0.05, np.where(data["years"] < 3, 0.5, 3)), 1)
+        frailty = rng.gamma(shape, 1 / shape, len(data)) if shape else 1
+        y = (rng.poisson(rate * exposure * risk * frailty) > 0) * 1
+        chance = 1 - (1 + rate * risk / shape) ** -shape if shape else -np.expm1(-rate * risk)
+        return {
+            "y": y,
+            "exposure": exposure,
+            "truth": chance / chance.mean() * y.sum() / exposure.sum(),
+        }
+
+    return draw
+
+
+def summarised(rng, data, risk):
+    """Each row is a cell, with the claims of its policies."""
+    exposure = rng.lognormal(5, 0.8, len(data))
+    return {"y": rng.poisson(0.1 * exposure * risk), "exposure": exposure, "truth": 0.1 * risk}
+
+
+def cells(rng, data):
+    steps = [0.1, 0.3, 0.5, 0.7, 0.9]
+    levels = {"first": steps, "second": steps, "years": range(2), "region": list("ABCDEF")}
+    return pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
 
 
 def _claim_sizes(rng, size, sigma=1.4):
@@ -193,9 +246,11 @@ def with_towns(rng, data):
 
 
 def rpart_tree(**options):
-    def grow(data, roles):
-        response, method = "y", "class" if data["y"].max() == 1 else "anova"
-        if (base := roles.get("exposure") or roles.get("expected")) is not None:
+    def grow(data, roles, response="y"):
+        method = "class" if data["y"].max() == 1 else "anova"
+        if response == SURVIVAL:
+            method = "exp"
+        elif (base := roles.get("exposure") or roles.get("expected")) is not None:
             response, method = f"cbind({base}, y)", "poisson"
         names = " + ".join(name for name in data if name != "y" and name not in roles)
         given = {"method": method, "xval": 0, "weights": roles.get("weights")} | options
@@ -204,7 +259,7 @@ def rpart_tree(**options):
     return grow
 
 
-def sklearn_tree(data, roles):
+def sklearn_tree(data, roles, response="y"):
     from sklearn.tree import DecisionTreeClassifier
 
     model = DecisionTreeClassifier(max_leaf_nodes=8, class_weight="balanced", random_state=0)
@@ -223,6 +278,7 @@ class Setting:
     grow: Callable = field(default=rpart_tree(maxdepth=3, cp=-1, minbucket=20))
     functions: tuple[str, ...] = ("segment", "node_tests")
     """What runs on noise. The first also runs on the planted segment."""
+    response: str = "y"
 
 
 def _tree_setting(title, grow):
@@ -242,6 +298,16 @@ SETTINGS = {
     "overdispersed": Setting("overdispersed counts", counts(shape=0.4), 2.2),
     "exposure": Setting("exposure depends on predictors", counts(None, True), 2),
     "time": _further("exposure ends at the lapse", lapses_in_time, 1.5),
+    "falling": Setting("Surv(), falling hazard", weibull_lapses(0.5), 1.8, response=SURVIVAL),
+    "rising": Setting("Surv(), rising hazard", weibull_lapses(2.5), 2.2, response=SURVIVAL),
+    "whole-years": replace(
+        _further("Surv(), in whole years", weibull_lapses(0.6, 0), 1.8), response=SURVIVAL
+    ),
+    "falling-exposure": _further("exposure ends, falling hazard", weibull_lapses(0.6), 1.8),
+    "rising-exposure": _further("exposure ends, rising hazard", weibull_lapses(2), 2.2),
+    "flag": Setting("any-claim flag, 1.2 claims a year", any_claim(1.2), 1.8, 2000),
+    "frail-flag": _further("the same, with unequal risks", any_claim(1.2, 0.7), 2.2, 2000),
+    "cells": _further("300 summarised cells", summarised, 1.15, 300, cells),
     "severity": Setting("lognormal severity, sigma 1.4", severity, 2),
     "average": _further("the same, averaged over claims", average_severity, 1.7),
     "premium": _further("pure premium", pure_premium, 3.5),

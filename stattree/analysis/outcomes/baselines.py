@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from stattree.messages import say
@@ -36,13 +37,14 @@ class Durations:
 
     @classmethod
     def of(
-        cls, time: Floats, weight: Floats, events: Floats, exposure: Floats, squares: float
+        cls, time: Floats, weight: Floats, events: Floats, exposure: Floats, squares: Floats
     ) -> "Durations":
-        """From weighted sums, in any order. `squares` is the sum of the squared weights."""
+        """From weighted sums, in any order. `squares` are those of the weights."""
         times, place = np.unique(time, return_inverse=True)
         # Weighted rows count as the plain ones that would be as precise (Kish, 1965).
-        scale = weight.sum() / squares
-        return cls(times, *(scale * np.bincount(place, x) for x in (weight, events, exposure)))
+        scale = weight.sum() / squares.sum() if len(times) else 1.0
+        sums = np.array([np.bincount(place, x) for x in (weight, events, exposure)], float)
+        return cls(times, *(scale * sums))
 
     @property
     def at_risk(self) -> Floats:
@@ -192,7 +194,7 @@ def _ends_at_event(durations: Durations, curve: Saturation) -> bool:
     expected = count * curve.at(durations.time)
     expected *= events.sum() / expected.sum()
 
-    def differs(rows: np.ndarray, ratio: float) -> bool:
+    def differs(rows: NDArray[np.bool_], ratio: float) -> bool:
         seen, due = events[rows].sum(), expected[rows].sum()
         deviance = special.kl_div(seen, due) + special.kl_div(
             max(count[rows].sum() - seen, 0), max(count[rows].sum() - due, 1e-9)

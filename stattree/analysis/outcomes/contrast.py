@@ -6,7 +6,7 @@ Scott (1981): the larger of the sandwich estimate and a pooled one. The first di
 one large claim lifts, and the pooled estimate a node that is too small to show its own spread.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,13 +14,15 @@ from scipy import special
 
 from stattree.analysis.outcomes.families import Family
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.sums import PRODUCTS, ROW_SUMS, Places, Sums
+from stattree.analysis.outcomes.sums import CUBES, PRODUCTS, ROW_SUMS, Places, Sums
 from stattree.stats import intervals
 from stattree.stats.intervals import Floats
 
 Whole = Literal["all", "parent"]
 # A sum that is this small a share of its terms is what rounding leaves of zero.
 _ROUNDING = 1e-12
+# A sample that lacks its largest amounts shows about half of its skewness. Found by simulation.
+_UNSEEN_SKEW = 2.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Contrast:
     df: Floats
     own_sandwich: Floats
     own_df: Floats
+    is_absolute: bool = False
 
     @property
     def p_value(self) -> Floats:
@@ -70,6 +73,10 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
     if outcome.is_plain_binary:
         variance, own_variance, df = unit, 1 / base, np.full(len(base), np.inf)
         own_sandwich, own_df = own_variance, df
+    elif outcome.dispersion and not outcome.cluster:
+        own_variance = own_sandwich = outcome.dispersion * sums["spread"] / base**2
+        variance = own_variance + outcome.dispersion * rest["spread"] / rest_base**2
+        df = own_df = np.full(len(base), np.inf)
     else:
         variance, own_variance, df, own_sandwich, own_df = _variances(
             outcome, sums, rest, whole, name
@@ -82,7 +89,8 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
     if outcome.kind == "amount" and not outcome.distribution.is_signed:
         least = -np.inf if is_absolute else -_limit_of_few_claims(rest, sums)
         z = np.clip(z, least, _limit_of_few_claims(sums, rest))
-    return Contrast(mean, rest, rest_mean, z, variance, own_variance, df, own_sandwich, own_df)
+    variances = (variance, own_variance, df, own_sandwich, own_df)
+    return Contrast(mean, rest, rest_mean, z, *variances, is_absolute)
 
 
 def classic_test(
@@ -90,9 +98,40 @@ def classic_test(
 ) -> tuple[Floats, Floats]:
     """The statistic and p-value that would hold for one segment chosen beforehand."""
     if not outcome.is_plain_binary:
+        if CUBES[0] in sums:
+            against = replace(against, z=_allowing_for_skew(outcome, sums, against))
         return against.z, against.p_value
     rest = against.rest
     return intervals.two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _allowing_for_skew(outcome: Outcome, sums: Sums, against: Contrast) -> Floats:
+    """z, held down where the side with the long tail is the lower one.
+
+    Amounts that happen to lack their largest have too low a mean and too low a variance at once.
+    Tilting them to the hypothesis adds (skewness x t) times their variance, as in a score test.
+    """
+    difference = against.estimate - (1 if against.is_absolute else against.rest_estimate)
+    squares, cubes, relative = _moments(outcome.distribution, sums, against.estimate)
+    variance = against.own_variance
+    if not against.is_absolute:
+        rest = _moments(outcome.distribution, against.rest, against.rest_estimate)
+        squares, cubes, relative = squares + rest[0], cubes - rest[1], relative + rest[2]
+        variance = against.variance
+    # Clusters act as fewer rows, which leaves the product of the skewness and t as it is.
+    design_effect = np.maximum(variance / relative, 1) if outcome.cluster else 1
+    t = np.maximum(np.abs(difference) / np.sqrt(squares * design_effect), np.abs(against.z))
+    growth = _UNSEEN_SKEW * np.maximum(-difference * cubes / squares**2, 0)
+    return np.asarray(np.sign(against.z) * np.fmin(np.abs(against.z), t / np.sqrt(1 + growth)))
+
+
+def _moments(family: Family, sums: Sums, mean: Floats) -> tuple[Floats, Floats, Floats]:
+    """A mean's variance, its third cumulant, and its variance over the family's own."""
+    squares = np.maximum(sums["yy"] - 2 * mean * sums["ye"] + mean**2 * sums["ee"], 0)
+    cubes = sums["yyy"] - 3 * mean * sums["yye"] + 3 * mean**2 * sums["yee"] - mean**3 * sums["eee"]
+    variance = squares / sums["base"] ** 2
+    return variance, cubes / sums["base"] ** 3, np.nan_to_num(variance / family.variance(mean))
 
 
 def _limit_of_few_claims(high: Sums, low: Sums) -> Floats:

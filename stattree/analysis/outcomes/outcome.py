@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from stattree.analysis.outcomes.baselines import Baseline
 from stattree.analysis.outcomes.families import BINOMIAL, FAMILIES, Family
 from stattree.data.formulas.syntax import Expression, columns_of, deparse
 from stattree.messages import say
@@ -44,6 +45,11 @@ class Outcome:
     cluster: Expression | None = None
     premium: Expression | None = None
     cap: Cap | None = None
+    is_survival: bool = False
+    baseline: Baseline | None = None
+    """What makes a row's base of its exposure, where events are not in proportion to that."""
+    dispersion: float | None = None
+    """A count's variance over its mean, where rows are summarised cells that cannot show it."""
     against: Literal["rest", "expected"] = "rest"
 
     @property
@@ -59,6 +65,11 @@ class Outcome:
     def base(self) -> Expression | None:
         """What a row's value is measured against. None stands for 1."""
         return self.expected or self.premium or self.exposure
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether this is a yes/no event over an exposure, which may need a `baseline`."""
+        return self.kind == "binary" and self.exposure is not None and self.base == self.exposure
 
     @property
     def base_power(self) -> int:
@@ -102,6 +113,8 @@ class Outcome:
         family = self.distribution.title
         if self.is_plain_binary:
             return say("two-proportion z-test")
+        if self.dispersion and not self.cluster:
+            return say("{family} likelihood-ratio test", family=family)
         if self.cluster:
             return say("cluster-robust {family} likelihood-ratio test", family=family)
         return say("robust {family} likelihood-ratio test", family=family)

@@ -107,6 +107,8 @@ def read_rows(
         excess=_excess(outcome, data),
     )
     rows = rows.take(keep) if left_out else rows
+    if outcome.baseline and rows.base is not None:
+        rows = replace(rows, base=outcome.baseline.at(rows.base), exposure=rows.base)
     return (_ungroup(rows) if outcome.trials else rows), left_out
 
 
@@ -179,6 +181,8 @@ def _check_values(outcome: Outcome, value: Floats, roles: dict[str, Floats]) -> 
 def _ungroup(rows: Rows) -> Rows:
     assert rows.repeats is not None
     repeats = np.column_stack((rows.value, rows.repeats - rows.value)).ravel()
+    base, exposure = (x if x is None else x / rows.repeats for x in (rows.base, rows.exposure))
+    rows = replace(rows, base=base, exposure=exposure)
     doubled = rows.take(np.arange(len(rows)).repeat(2))
     doubled = replace(doubled, value=np.tile([1.0, 0.0], len(rows)), repeats=repeats)
     return doubled.take(repeats > 0)

@@ -11,6 +11,7 @@ import pandas as pd
 from stattree.analysis.outcomes.families import FAMILIES
 from stattree.analysis.outcomes.outcome import Kind, Outcome
 from stattree.analysis.outcomes.reading import numbers_in
+from stattree.analysis.outcomes.summarised import cell_dispersion, looks_like_money, may_be_cells
 from stattree.data.formulas.evaluation import compute, match_name
 from stattree.data.formulas.formula import response_parts
 from stattree.data.formulas.syntax import (
@@ -94,6 +95,7 @@ def infer_outcome(data: pd.DataFrame, target: Target) -> Outcome:
     asked = _KINDS[kind] if kind else None
     value, parts = _unpack(data, target.response, target.offsets, dict(target.roles), method)
     outcome = Outcome(deparse(value), "amount", "normal", value, **parts)  # type: ignore[arg-type]
+    outcome = replace(outcome, is_survival=_is_survival(target.response))
     require_settled(data, outcome.columns)
     for role in ("exposure", "expected", "premium", "weights", "trials"):
         if parts.get(role) == value:
@@ -114,12 +116,15 @@ def infer_outcome(data: pd.DataFrame, target: Target) -> Outcome:
     if asked == "binary" and outcome.exposure and is_whole and not is_yes_no and event is None:
         outcome = replace(outcome, exposure=None, trials=outcome.trials or outcome.exposure)
     if outcome.trials:
-        if outcome.base or asked not in (None, "binary") or event is not None:
+        has_other_base = outcome.base and not outcome.expected
+        if has_other_base or asked not in (None, "binary") or event is not None:
             raise StattreeError(
-                f"With trials, {outcome.name!r} is the number of events among them, so exposure, "
-                "expected, event and another kind of outcome do not apply."
+                f"With trials, {outcome.name!r} is the number of events among them, so event, "
+                "another kind of outcome and an exposure with no expected do not apply."
             )
-        return replace(outcome, kind="binary", family="binomial")
+        return replace(outcome, kind="binary", family="poisson" if outcome.base else "binomial")
+    if outcome.is_survival and values.min(initial=1) == 1 and event is None:
+        return replace(outcome, kind="binary", family="poisson")  # No row is censored.
     is_two_codes = is_whole and not outcome.base and set(pd.unique(values)) == {1, 2}
     if asked == "binary" or (
         asked is None and (event is not None or method == "class" or is_yes_no or is_two_codes)
@@ -130,11 +135,21 @@ def infer_outcome(data: pd.DataFrame, target: Target) -> Outcome:
     # A stray negative among counts over an exposure is a fault to report, not a sign of amounts.
     strays = _STRAY_SHARE * len(values) if outcome.base else 0
     may_be_counts = asked is None and is_whole and np.count_nonzero(values < 0) <= strays
+    if asked != "amount" and may_be_cells(outcome, vector.values):
+        dispersion = cell_dispersion(outcome, data)
+        if dispersion and (
+            asked or (dispersion <= _MOST_DISPERSION and not looks_like_money(outcome, data))
+        ):
+            return replace(outcome, kind="frequency", family="poisson", dispersion=dispersion)
     if may_be_counts and _are_counts(outcome, vector.values, data, method):
         asked = "frequency"
     if asked == "frequency":
         return replace(outcome, kind="frequency", family="poisson")
     return replace(outcome, family=_family_of_amounts(outcome, vector, data))
+
+
+def _is_survival(response: Expression) -> bool:
+    return isinstance(response, Call) and response.function == "Surv"
 
 
 def _unpack(
@@ -149,8 +164,7 @@ def _unpack(
         case Call("cbind", (events, Call("-", (trials, taken)))) if taken == events and not method:
             return events, {"trials": trials} | roles  # The form that R's glm takes.
     *factors, value = response_parts(response)
-    is_survival = isinstance(response, Call) and response.function == "Surv"
-    if is_survival and (compute(value, data).values == 2).any():
+    if _is_survival(response) and (compute(value, data).values == 2).any():
         value = Call("==", (value, Number(2)))
     for offset in offsets:
         is_log = isinstance(offset, Call) and offset.function == "log"
@@ -221,7 +235,7 @@ def _are_counts(outcome: Outcome, values: Floats, data: pd.DataFrame, method: st
 
 def _family_of_amounts(outcome: Outcome, vector: Vector, data: pd.DataFrame) -> str:
     is_used = ~vector.missing
-    for role in ("exposure", "premium", "weights"):
+    for role in ("exposure", "expected", "premium", "weights"):
         if part := getattr(outcome, role):
             is_used &= numbers_in(data, part, role) > 0
     least = vector.values[is_used].min(initial=np.inf)

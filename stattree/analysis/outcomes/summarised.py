@@ -36,10 +36,13 @@ _MONEY = re.compile(
 
 
 def may_be_cells(outcome: Outcome, values: Floats) -> bool:
-    """Whether these could be counts in cells, from the outcome's known values alone."""
+    """Whether these could be counts in cells, from the outcome's values alone."""
     if outcome.base is None or outcome.cluster or outcome.trials or outcome.is_survival:
         return False
-    if not 2 <= len(values) <= MOST_CELLS or values.min() < 0 or (values % 1).any():
+    if len(values) > MOST_CELLS:
+        return False
+    values = values[np.isfinite(values)]
+    if len(values) < 2 or values.min() < 0 or (values % 1).any():
         return False
     return bool(values.max() >= _LARGE_COUNT or (values.max() > 1 and values.mean() >= 1))
 

@@ -8,9 +8,9 @@ With y for a row's value times its weight, and e for its base times its weight, 
     base      sum of e
     spread    sum of weight^2 * base^`Outcome.base_power`
     yy ye ee  sums of y*y, y*e and e*e
+    yyy .. eee  for amounts, the four sums of products of three. A search does without them.
 
-A row with `trials` counts as the rows it stands for: n = trials, base = weight * trials,
-spread = ee = weight^2 * trials, and yy = ye = weight^2 * value.
+A row with `trials` counts as the rows it stands for, which share its expected value equally.
 
 With a cluster, let Y and E be one cluster's sums of y and e within the node. Over clusters:
 
@@ -37,7 +37,8 @@ Sums = dict[str, Floats]
 """Each sum by name, with an entry for each node. The root is first."""
 Places = NDArray[Any]
 
-ROW_SUMS = ("n", "events", "actual", "base", "spread", "yy", "ye", "ee")
+CUBES = ("yyy", "yye", "yee", "eee")
+ROW_SUMS = ("n", "events", "actual", "base", "spread", "yy", "ye", "ee", *CUBES)
 PRODUCTS = ("yy", "ye", "ey", "ee")
 CLUSTER_SUMS = (
     "clusters",
@@ -46,6 +47,7 @@ CLUSTER_SUMS = (
     "own_ee",
     *(f"{whole}_{product}" for whole in ("all", "parent") for product in PRODUCTS),
 )
+_FACTORS = {"y": "actual", "e": "base"}
 OPTIONAL = ("exposure", "median", "largest", "excess", "capped")
 
 
@@ -68,6 +70,9 @@ def row_terms(rows: Rows) -> Sums:
     terms = rows.terms()
     is_amount = rows.outcome.kind == "amount"
     terms["events"] = terms["n"] * (rows.value != 0 if is_amount else rows.value)
+    if is_amount:
+        with np.errstate(over="ignore"):
+            terms |= {key: terms[key[:2]] * terms[_FACTORS[key[2]]] for key in CUBES}
     if rows.exposure is not None:
         terms["exposure"] = rows.weighted(rows.exposure)
     if rows.excess is not None:

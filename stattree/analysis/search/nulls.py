@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from stattree.analysis.outcomes.baselines import Hazard
 from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.outcomes.shapes import Codes, Quantiles, shape_strata
 from stattree.messages import say
@@ -30,8 +31,12 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
     """
     outcome, value, base = rows.outcome, rows.value, rows.or_ones(rows.base)
     has_even_base = base.min() == base.max()
+    chances = base * value.sum() / base.sum()
+    if (dispersion := outcome.dispersion) and rows.cluster is None:
+        means = chances / dispersion
+        return (lambda random: random.poisson(means) * dispersion), say("simulated counts")
     is_amount = outcome.kind == "amount"
-    is_scattered = np.count_nonzero(value) <= len(value) / 2
+    is_scattered = bool(np.count_nonzero(value) <= len(value) / 2)
     if is_amount and (draw := _of_like_shape(rows, columns, is_scattered)):
         return draw, say("amounts redrawn among rows whose amounts are of like shape")
     if has_even_base and rows.cluster is None and not (is_amount and rows.weights is not None):
@@ -44,8 +49,9 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
         return (
             lambda random: np.bincount(drop(random), random.permutation(claims), len(base))
         ), say("scattered claims")
-    chances = base * value.sum() / base.sum()
-    if outcome.kind == "binary" and np.mean(chances > 1) < 0.01:
+    # Against a cumulative hazard, events vary as Poisson counts do.
+    is_trial = outcome.kind == "binary" and not isinstance(outcome.baseline, Hazard)
+    if is_trial and np.mean(chances > 1) < 0.01:
         return _trials(value, np.minimum(chances, 1), rows.cluster), say(
             "simulated yes/no outcomes"
         )
@@ -77,7 +83,7 @@ def _dropping(count: int, base: Floats, frailty: Frailty) -> Callable[[Generator
 
     def drop(random: Generator) -> Codes:
         edges = np.cumsum(base * frailty(random))
-        return edges.searchsorted(np.sort(random.random(count)) * edges[-1])
+        return np.asarray(edges.searchsorted(np.sort(random.random(count)) * edges[-1]))
 
     return drop
 

@@ -134,6 +134,9 @@ def _squares(sums: Sums, estimate: Floats) -> Floats:
 def _credibility(outcome: Outcome, sums: Sums, against: Contrast) -> Floats:
     """The square-root rule. An amount counts as the events that would be as precise as it is."""
     events = sums["events"]
+    if outcome.weights and outcome.kind != "amount":
+        # By amount, a few large policies make the events count for less.
+        events = np.nan_to_num(sums["actual"] * sums["base"] / sums["spread"])
     if outcome.kind == "amount":
         variance = against.own_variance * outcome.distribution.variance(against.estimate)
         events = np.nan_to_num(against.estimate**2 / variance)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.reading import NO_PREDICTOR, checked_columns, read_rows
 from stattree.analysis.outcomes.recognition import Target, infer_outcome, name_roles
@@ -46,6 +47,12 @@ class FrameTable(DataTable):
     def check(self, outcome: Outcome) -> pd.DataFrame:
         checked_columns(outcome, self.data)
         return self.data
+
+    def durations(self, outcome: Outcome) -> Durations:
+        rows = read_rows(replace(outcome, baseline=None), self.data)[0]
+        time, weight = rows.or_ones(rows.base), rows.weighted(np.ones(len(rows)))
+        squares = weight * rows.or_ones(rows.weights)
+        return Durations.of(time, weight, weight * rows.value, weight * time, squares)
 
     def outside(self, rule: Expression) -> DataTable:
         return FrameTable(self.data[~np.asarray(select(rule, self.data))])

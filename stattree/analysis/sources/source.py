@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.recognition import Target
 from stattree.analysis.outcomes.sums import Places, Sums
@@ -141,6 +142,10 @@ class DataTable(ABC):
     @abstractmethod
     def check(self, outcome: Outcome) -> pd.DataFrame:
         """Refuse values that a known outcome cannot take. Gives rows that show every kind."""
+
+    @abstractmethod
+    def durations(self, outcome: Outcome) -> Durations:
+        """The usable rows and their events at each exposure."""
 
     @abstractmethod
     def outside(self, rule: Expression) -> "DataTable":

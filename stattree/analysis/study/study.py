@@ -12,6 +12,7 @@ from stattree.analysis.periods.reading import period_grouping
 from stattree.analysis.sources.opening import open_data
 from stattree.analysis.sources.partitions import Grouping
 from stattree.analysis.sources.source import DataTable, RowSource, Scope
+from stattree.analysis.study.experience import variance_notes, with_baseline
 from stattree.analysis.study.fitted_trees import inherit_weights, required_variables, tree_target
 from stattree.analysis.study.forecasts import require_totals, with_comparison
 from stattree.analysis.study.money import outcome_kind, with_money
@@ -161,7 +162,7 @@ def _second_table(table: DataTable, scope: Scope) -> RowSource:
                 f"The data has no column {column!r}. With a second table, {role} must name a "
                 "column of both tables."
             )
-    outcome = for_holdout(scope.outcome, table.check(scope.outcome))
+    outcome = with_baseline(for_holdout(scope.outcome, table.check(scope.outcome)), table)
     return table.rows(
         Scope(outcome, tuple(filter(present.__contains__, scope.columns)), scope.seed)
     )

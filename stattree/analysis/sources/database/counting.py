@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.reading import MISSING_OUTCOME, NO_PREDICTOR, UNUSABLE, nothing_left
-from stattree.analysis.outcomes.sums import Places, Sums, parent_places, roll_up
+from stattree.analysis.outcomes.sums import CUBES, Places, Sums, parent_places, roll_up
 from stattree.analysis.sources.partitions import MAX_GROUPS, Group, Grouping, Partition, Rule
 from stattree.analysis.sources.source import Counted, Scope
 from stattree.data.formulas.evaluation import compute
@@ -123,6 +123,8 @@ def row_fields(table: Warehouse, scope: Scope) -> tuple[dict[str, str], dict[str
         if part := getattr(outcome, role):
             fields[role] = table.number(part)
             reasons |= {missing: f"{role} IS NULL", zero: f"{role} = 0"}
+    if outcome.baseline:
+        fields["standardised"] = outcome.baseline.sql(fields["exposure"])
     if cap := outcome.cap:
         fields["beyond"] = f"({table.number(cap.uncapped)} - {cap.limit:.17e})"
     if scope.required:
@@ -227,9 +229,14 @@ def aggregates(outcome: Outcome) -> dict[str, str]:
         return f"SUM({product})" if product else "COUNT(*)"
 
     w, trials = ("weights" if outcome.weights else None), ("trials" if outcome.trials else None)
-    base = next(
+    base: str | None = next(
         (role for role in ("expected", "premium", "exposure") if role in outcome.roles), None
     )
+    exposed = total(w, "exposure") if outcome.exposure and base != "exposure" else None
+    if outcome.baseline:
+        base, exposed = "standardised", total(w, "exposure")
+    elif base and trials:
+        base = f"({base} / NULLIF(trials, 0))"
     terms = {"n": total(trials), "actual": total(w, "v"), "base": total(w, base, trials)}
     terms["events"] = "COUNT_IF(v <> 0)" if outcome.kind == "amount" else total("v")
     if not outcome.is_plain_binary:
@@ -239,11 +246,13 @@ def aggregates(outcome: Outcome) -> dict[str, str]:
             "ee": total(w, w, base, base, trials),
             "spread": total(w, w, *[base] * outcome.base_power, trials),
         }
-    if outcome.exposure and base != "exposure":
-        terms["exposed"] = total(w, "exposure")
+    if exposed:
+        terms["exposed"] = exposed
     if outcome.cap:
         terms |= {"excess": total(w, "GREATEST(beyond, 0)"), "capped": "COUNT_IF(beyond > 0)"}
     if outcome.kind == "amount":
+        factors = {"y": (w, "v"), "e": (w, base)}
+        terms |= {key: total(*(x for side in key for x in factors[side])) for key in CUBES}
         terms["largest"] = "MAX(weights * v)" if w else "MAX(v)"
     return terms
 

@@ -49,6 +49,7 @@ def draw_sample(
 def _trials(outcome: Outcome) -> Column | None:
     """The column of trials, where a grouped row can be divided between the two sides."""
     is_plain = outcome.response is not None or isinstance(outcome.value, Column)
+    is_plain &= all(isinstance(part, Column | None) for part in (outcome.base, outcome.exposure))
     if isinstance(outcome.trials, Column) and is_plain and not outcome.cluster:
         return outcome.trials
     return None
@@ -98,6 +99,10 @@ def _draw_trials(
 ) -> pd.DataFrame:
     rows, units, drawn = _draw(table, names, trials, share, seed)
     changes = {trials.name: drawn}
+    for total in (outcome.base, outcome.exposure):
+        if isinstance(total, Column):
+            each = numbers_in(rows, total, "expected") / numbers_in(rows, trials, "trials")
+            changes[total.name] = each * drawn
     if outcome.response is None:
         copies = units / numbers_in(rows, trials, "trials")
         events = numbers_in(rows, outcome.value, "outcome") * copies

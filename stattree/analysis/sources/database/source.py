@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.recognition import Target, name_roles
 from stattree.analysis.sources.database import sampling
 from stattree.analysis.sources.database.counting import count_rows, unstable, without
+from stattree.analysis.sources.database.durations import count_durations
 from stattree.analysis.sources.database.rules import counterexamples
 from stattree.analysis.sources.database.survey import check_table, find_outcome
 from stattree.analysis.sources.memory import FrameRows, FrameTable
@@ -50,6 +52,9 @@ class DatabaseTable(DataTable):
 
     def check(self, outcome: Outcome) -> pd.DataFrame:
         return check_table(self.table, outcome)
+
+    def durations(self, outcome: Outcome) -> Durations:
+        return count_durations(self.table, outcome)
 
     def outside(self, rule: Expression) -> DataTable:
         table = self.table

@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.reading import RefusedRows, checked_columns
+from stattree.analysis.outcomes.reading import RefusedRows, checked_columns, numbers_in
 from stattree.analysis.outcomes.recognition import Target, infer_outcome
+from stattree.analysis.outcomes.summarised import may_be_cells
 from stattree.data.formulas.formula import response_parts
 from stattree.data.formulas.syntax import Call, Column, Expression, columns_of, deparse
 from stattree.data.limits import MAX_LEVELS
@@ -71,6 +72,10 @@ def find_outcome(
     evidence = found.miniature()
     outcome = infer_outcome(evidence, target)
     found.check(outcome)
+    is_counted = outcome.kind != "binary" and target.kind != "amount"
+    if is_counted and may_be_cells(outcome, numbers_in(evidence, outcome.value, "outcome")):
+        # Only the other columns tell summarised cells from records.
+        outcome = infer_outcome(table.query(f"SELECT * FROM {table.view}"), target)
     return outcome, evidence
 
 
