@@ -21,6 +21,10 @@ CLAIMS = CLAIMS.assign(
     cost=2200 * CLAIMS["expected"],
     premium=CLAIMS["power"] * 4.0,
 )
+TIMED = CLAIMS.assign(
+    time=np.random.default_rng(1).weibull(0.6, len(CLAIMS)) * CLAIMS["driver_age"],
+    flag=np.random.default_rng(2).poisson(20 * CLAIMS["expected"]) > 0,
+)
 PAID = CLAIMS[CLAIMS["amount"] > 0]
 TERMS = "start_date + driver_age + region + body + use + power + mileage"
 NEXT_YEAR = st.datasets.motor_claims().iloc[6000:9000]
@@ -44,6 +48,9 @@ def check(result, data, holdout=None, *, with_tree=True):
         ("claimed", CLAIMS, {}),
         ("claimed", CLAIMS, {"correct": True, "event": "no"}),
         ("claimed", CLAIMS, {"exposure": "exposure"}),
+        ("Surv(exposure, claims > 0)", CLAIMS, {"weights": "premium"}),
+        ("Surv(time, flag)", TIMED, {"holdout": 0.3}),
+        ("flag", TIMED, {"exposure": "exposure"}),
         ("claimed", CLAIMS, {"weights": "premium"}),
         ("claimed", CLAIMS, {"cluster": "policyholder", "holdout": 0.4}),
         ("claimed", CLAIMS, {"holdout": 0.02, "seed": 7}),
@@ -85,6 +92,17 @@ def test_grouped_rows():
     held = st.segment("sum ~ .", groups, trials="size", holdout=0.5)
     with pytest.raises(st.StattreeError, match="cannot repeat a random holdout"):
         held.r_script()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"against": "rest"}, {"trials": "policies"}], ids=["100%", "rest", "trials"]
+)
+def test_summarised_experience(options):
+    cells = TIMED.groupby(["region", "use"], observed=True, as_index=False).agg(
+        lapses=("flag", "sum"), policies=("flag", "size"), table=("exposure", "sum")
+    )
+    result = st.rule_tests("region", cells, response="lapses", expected="table", **options)
+    check(result, cells, with_tree=False)
 
 
 def test_a_pruned_tree_with_priors_and_a_loss():

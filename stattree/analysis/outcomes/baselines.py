@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from stattree.messages import say
@@ -19,6 +18,8 @@ MOST_STEPS = 1000
 LEAST_LEVEL = 1e-12
 _HAZARD_BANDS = (0.05, 0.2, 0.4, 0.6, 0.8)
 _CONSTANT_HAZARD_LEVEL = 0.01
+_NO_DOUBT = 0.3
+_LONGEST_SHARES = (0.01, 0.03, 0.1, 0.3)
 _DEVIANCE_OF_A_BEND = 2.0
 _CURVE_POINTS = 500
 # Of the rate times the mean exposure. A flag that is true of 99% of rows reaches the upper one.
@@ -58,6 +59,10 @@ class Baseline(ABC):
     @abstractmethod
     def sql(self, time: str) -> str:
         """`at`, for a column of doubles."""
+
+    @abstractmethod
+    def r_code(self) -> str:
+        """`at`, for the R script's `rows`."""
 
     @abstractmethod
     def note(self, exposure: str) -> str: ...
@@ -101,6 +106,9 @@ class Hazard(Baseline):
 
         return search(0, len(self.starts))
 
+    def r_code(self) -> str:
+        return f"cumulative_hazard(rows, {MOST_STEPS}, {LEAST_LEVEL})"
+
     def note(self, exposure: str) -> str:
         return say(
             "{exposure} is taken to end at the event. Rates are standardised for the portfolio's "
@@ -125,6 +133,9 @@ class Saturation(Baseline):
         chance = f"CASE WHEN {x} < 1e-5 THEN {x} * (1 - {x} / 2) ELSE 1 - EXP(-{x}) END"
         return f"({self.scale:.17e} * {chance})"
 
+    def r_code(self) -> str:
+        return f"{self.scale!r} * -expm1(-{self.rate!r} * rows$base)"
+
     def note(self, exposure: str) -> str:
         return say(
             "The outcome is taken for a flag of any event in the whole period, whose chance grows "
@@ -134,30 +145,35 @@ class Saturation(Baseline):
         )
 
 
-def fit_baseline(durations: Durations, is_survival: bool) -> Baseline | None:
-    """None where events are in proportion to exposure, as far as these rows can tell."""
+def candidate_baselines(durations: Durations, is_survival: bool) -> list[Baseline | None]:
+    """The readings of the exposure that these rows allow, the likelier first.
+
+    None stands for events in proportion to exposure. A flag looks like a hazard that rises, so
+    times and events alone cannot always tell the two apart.
+    """
     if not durations.events.any():
-        return None
+        return [None]
+    hazard = Hazard.fit(durations)
     if is_survival:
-        return Hazard.fit(durations)
-    if _has_constant_hazard(durations):
-        return None
-    if (durations.events == durations.count).all():
-        return Hazard.fit(durations)
+        return [hazard]
+    p_constant = _constant_hazard_p(durations)
+    if p_constant > _CONSTANT_HAZARD_LEVEL:
+        return [None] if p_constant > _NO_DOUBT else [None, hazard]
     curve, gain = _fit_saturation(durations)
-    if _ends_at_event(durations, curve):
-        return Hazard.fit(durations)
-    return curve if gain > _DEVIANCE_OF_A_BEND else None
+    if (durations.events == durations.count).all() or _survivors_last(durations, curve):
+        return [hazard]
+    flag = curve if gain > _DEVIANCE_OF_A_BEND else None
+    return [flag] if _has_full_period(durations) else [flag, hazard]
 
 
-def _has_constant_hazard(durations: Durations) -> bool:
-    """Whether bands of duration have events in proportion to the time that is spent in them."""
+def _constant_hazard_p(durations: Durations) -> float:
+    """The test that bands of duration have events in proportion to the time spent in them."""
     spent = np.cumsum(durations.at_risk * np.diff(durations.time, prepend=0))
     ends = spent.searchsorted(np.multiply(_HAZARD_BANDS, spent[-1]), "right") - 1
     ends = np.unique([*np.maximum(ends, 0), len(spent) - 1])
     events, time = (np.diff(x[ends], prepend=0) for x in (durations.events.cumsum(), spent))
     deviance = 2 * special.kl_div(events, time * events.sum() / time.sum()).sum()
-    return len(ends) == 1 or bool(special.chdtrc(len(ends) - 1, deviance) > _CONSTANT_HAZARD_LEVEL)
+    return float(special.chdtrc(len(ends) - 1, deviance)) if len(ends) > 1 else 1.0
 
 
 def _fit_saturation(durations: Durations) -> tuple[Saturation, float]:
@@ -183,29 +199,22 @@ def _fit_saturation(durations: Durations) -> tuple[Saturation, float]:
     return Saturation(float(exposure.sum() / total), rate), deviance(_BENDS[0]) - best.fun
 
 
-def _ends_at_event(durations: Durations, curve: Saturation) -> bool:
-    """Whether the rows plainly belie a flag, which is likeliest in the longest exposures.
-
-    If exposure ends at the event, the longest are mostly those of survivors, or the shortest
-    those of events. Claims that cut some policies short do not count, where others fall in a
-    full period that many rows share.
-    """
+def _survivors_last(durations: Durations, curve: Saturation) -> bool:
+    """Whether the longest exposures plainly lack events, though a flag is likeliest in them."""
     count, events = durations.count, durations.events
     expected = count * curve.at(durations.time)
     expected *= events.sum() / expected.sum()
+    is_last = (durations.at_risk - count) / count.sum() < np.array(_LONGEST_SHARES)[:, None]
+    rows, seen, due = (is_last @ x for x in (count, events, expected))
+    others = special.kl_div(np.maximum(rows - seen, 0), np.maximum(rows - due, 1e-9))
+    deviance = 2 * (special.kl_div(seen, due) + others)
+    return bool(((seen < 2 / 3 * due) & (deviance > _PLAIN_MISFIT**2)).any())
 
-    def differs(rows: NDArray[np.bool_], ratio: float) -> bool:
-        seen, due = events[rows].sum(), expected[rows].sum()
-        deviance = special.kl_div(seen, due) + special.kl_div(
-            max(count[rows].sum() - seen, 0), max(count[rows].sum() - due, 1e-9)
-        )
-        is_far = seen < ratio * due if ratio < 1 else seen > ratio * due
-        return bool(is_far and 2 * deviance > _PLAIN_MISFIT**2)
 
-    longer = (durations.at_risk - count) / count.sum()
-    if any(differs(longer < share, 2 / 3) for share in (0.01, 0.03, 0.1, 0.3)):
-        return True
-    usual = count.argmax()
-    has_full_period = count[usual] > 0.1 * count.sum() and longer[usual] < 0.1
-    shorter = 1 - durations.at_risk / count.sum()
-    return not has_full_period and any(differs(shorter < share, 2) for share in (0.03, 0.1))
+def _has_full_period(durations: Durations) -> bool:
+    """Whether many rows share about the longest exposure, and events are likeliest in it."""
+    count, usual = durations.count, durations.count.argmax()
+    is_common = count[usual] > 0.1 * count.sum() > durations.at_risk[usual] - count[usual]
+    return bool(
+        is_common and durations.events[usual] / count[usual] >= durations.events.sum() / count.sum()
+    )

@@ -73,6 +73,8 @@ def describe(
         columns["actual"] = sums["actual"]
     if outcome.expected:
         columns["expected"] = sums["base"]
+    elif outcome.baseline:
+        columns["expected"] = sums["base"] * estimate[0]
     if outcome.premium:
         columns["premium"] = sums["base"]
     if "excess" in sums:

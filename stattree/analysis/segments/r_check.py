@@ -49,7 +49,15 @@ def script_of(result: SegmentFacts) -> str:
     options = result.options
     plan = ScriptPlan(
         sources,
-        Measure(parts, *kinds, options.correct, options.conf_level, outcome.against == "expected"),
+        Measure(
+            parts,
+            *kinds,
+            options.correct,
+            options.conf_level,
+            outcome.against == "expected",
+            outcome.baseline.r_code() if outcome.baseline else None,
+            None if outcome.cluster else outcome.dispersion,
+        ),
         result.table,
         tree if _can_regrow(result) else None,
         is_own_tree=result.source == "segment",

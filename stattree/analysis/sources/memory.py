@@ -49,7 +49,7 @@ class FrameTable(DataTable):
         return self.data
 
     def durations(self, outcome: Outcome) -> Durations:
-        rows = read_rows(replace(outcome, baseline=None), self.data)[0]
+        rows = read_rows(outcome, self.data)[0]
         time, weight = rows.or_ones(rows.base), rows.weighted(np.ones(len(rows)))
         squares = weight * rows.or_ones(rows.weights)
         return Durations.of(time, weight, weight * rows.value, weight * time, squares)

@@ -145,7 +145,7 @@ class DataTable(ABC):
 
     @abstractmethod
     def durations(self, outcome: Outcome) -> Durations:
-        """The usable rows and their events at each exposure."""
+        """The usable rows and their events at each exposure, for an outcome with no baseline."""
 
     @abstractmethod
     def outside(self, rule: Expression) -> "DataTable":

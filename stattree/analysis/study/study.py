@@ -132,7 +132,9 @@ def _read(
     names += periods
     present = set(map(str, frame.columns))
     columns = tuple(name for name in dict.fromkeys(names) if name in present)
-    training, held = table.rows(Scope(outcome, columns, options.seed, required)), None
+    scope = with_baseline(Scope(outcome, columns, options.seed, required), table)
+    outcome, training, held = scope.outcome, table.rows(scope), None
+    notes += variance_notes(outcome)
     if isinstance(holdout, float):
         if tree and not table.is_in_memory:
             raise StattreeError(
@@ -162,10 +164,9 @@ def _second_table(table: DataTable, scope: Scope) -> RowSource:
                 f"The data has no column {column!r}. With a second table, {role} must name a "
                 "column of both tables."
             )
-    outcome = with_baseline(for_holdout(scope.outcome, table.check(scope.outcome)), table)
-    return table.rows(
-        Scope(outcome, tuple(filter(present.__contains__, scope.columns)), scope.seed)
-    )
+    outcome = for_holdout(scope.outcome, table.check(scope.outcome))
+    columns = tuple(filter(present.__contains__, scope.columns))
+    return table.rows(with_baseline(Scope(outcome, columns, scope.seed), table))
 
 
 @contextmanager

@@ -61,6 +61,10 @@ class Measure:
     conf_level: float
     is_absolute: bool
     """Whether segments are tested against 100% of the expected outcome."""
+    baseline: str | None = None
+    """R code for the base of `rows`, where that is not their exposure itself."""
+    dispersion: float | None = None
+    """That of summarised counts, which is not taken from the rows."""
 
 
 @dataclass(frozen=True)
@@ -128,9 +132,13 @@ def _rows(study: ScriptPlan) -> Iterator[str]:
     if "trials" in parts:
         yield "  # A grouped row becomes the rows that it stands for, its events first."
         yield "  rows <- rows[which(rows$trials > 0), ]"
+        if "expected" in parts:
+            yield "  rows$base <- rows$base / rows$trials"
         yield "  trial <- sequence(rows$trials)"
         yield "  rows <- rows[rep(seq_len(nrow(rows)), rows$trials), ]"
         yield "  rows$value <- as.numeric(trial <= rows$value)"
+    if study.measure.baseline:
+        yield f"  rows$base <- {study.measure.baseline}"
     yield "  rows\n}"
     yield "rows <- usable_rows(data)"
     if study.needs_one_of:
@@ -198,6 +206,7 @@ def _tests(study: ScriptPlan) -> Iterator[str]:
         settings += f", weighted = {str('weights' in measure.parts).upper()}"
         test = f"robust_test(tested, inside, {settings},\n"
         test += f"      absolute = {str(measure.is_absolute).upper()}"
+        test += f", fixed = {measure.dispersion!r}" if measure.dispersion else ""
     events = "tested$value[inside]" + " != 0" * (measure.kind == "amount")
     yield f"""\
 estimate <- function(rows) sum(rows$weight * rows$value) / sum(rows$weight * rows$base)

@@ -152,6 +152,20 @@ is_within <- function(numbers, node) {
   numbers %/% 2^pmax(floor(log2(numbers)) - floor(log2(node)), 0) == node
 }
 
+# Nelson and Aalen's cumulative hazard at each row's time, in at most `most` steps, and scaled to
+# keep the total exposure.
+cumulative_hazard <- function(rows, most, least) {
+  times <- sort(unique(rows$base))
+  place <- match(rows$base, times)
+  events <- rowsum(rows$weight * rows$value, place)[, 1]
+  hazard <- cumsum(events / rev(cumsum(rev(rowsum(rows$weight, place)))))[place]
+  starts <- times[events > 0]
+  if (length(starts) > most) starts <- starts[((1:most - 1) * length(starts)) %/% most + 1]
+  step <- findInterval(rows$base, starts)
+  level <- ave(rows$weight * hazard, step, FUN = sum) / ave(rows$weight, step, FUN = sum)
+  pmax(level, least) * sum(rows$weight * rows$base) / sum(rows$weight * hazard)
+}
+
 wilson <- function(events, size, level) {
   suppressWarnings(prop.test(min(events, size), size, conf.level = level, correct = FALSE))$conf.int
 }
@@ -185,8 +199,8 @@ proportion_test <- function(rows, inside, correct, exact, level) {
 # The signed root of the likelihood ratio, scaled by the larger of two estimates of the variance
 # of the difference: the sandwich, and one that pools the dispersion of both sides. A side with
 # few rows or clusters limits the degrees of freedom. An `absolute` test is of the segment's own
-# mean against 1. Gives z, p and the interval of that mean.
-robust_test <- function(rows, inside, family, kind, power, weighted, absolute, exact, level) {
+# mean against 1. Summarised counts have a `fixed` dispersion. Gives z, p and the mean's interval.
+robust_test <- function(rows, inside, family, kind, power, weighted, absolute, exact, level, fixed = 0) {
   sides <- function(x) c(sum(x[inside]), sum(x[!inside]))
   side <- 2 - inside
   y <- rows$weight * rows$value
@@ -203,6 +217,7 @@ robust_test <- function(rows, inside, family, kind, power, weighted, absolute, e
     dispersion <- if (df > 0 && isTRUE(dispersion > 0)) max(dispersion, kind == "frequency") else 1
     if (df <= 0) df <- Inf
   }
+  if (fixed) dispersion <- fixed
   independent <- sum(spread / base^2)
   pooled <- dispersion * independent
   sizes <- sides(e^2)
@@ -222,16 +237,17 @@ robust_test <- function(rows, inside, family, kind, power, weighted, absolute, e
     sizes <- c(squares(e * inside), squares(e * !inside))
     df <- length(unique(rows$cluster)) - 2
   }
-  own <- own / base[1]^2
+  own <- (if (fixed) own[c(2, 2)] else own) / base[1]^2
   known <- if (kind == "amount") 0 else spread[1] / base[1]^2
   own_df <- min(df, base[1]^2 / sizes[1] / (if (known) max(1 - known / max(own), 0) else 1)^2)
+  if (fixed) own_df <- Inf
   is_told <- if (kind == "amount") events >= 5 else sum(inside) > 1
   limits <- own_interval(means[1], family, kind, max(own), max(own[1], known), events, is_told,
                          own_df, level)
   if (all(inside) && !absolute) return(c(NA, NA, limits))
-  variance <- max(sandwich, pooled)
+  variance <- if (fixed) pooled else max(sandwich, pooled)
   unknown <- if (kind == "amount") 1 else max(1 - independent / variance, 0)
-  df <- min(df, 1 / max(sizes / base^2) / unknown^2)
+  df <- if (fixed) Inf else min(df, 1 / max(sizes / base^2) / unknown^2)
   z <- sign(-diff(means)) * sqrt(max(ratio, 0) * sum(1 / base) / variance)
   if (absolute) {
     z <- sign(means[1] - 1) * sqrt(abs(family$dev.resids(means[1], 1, 1)) / max(own))
@@ -245,6 +261,17 @@ robust_test <- function(rows, inside, family, kind, power, weighted, absolute, e
     if (isTRUE(share <= 0.5 && k <= sum(side == high) / 2)) {
       z <- sign(z) * min(abs(z), -qnorm(k * log(share) - log(2), log.p = TRUE))
     }
+  }
+  if (kind == "amount") {
+    # Where the side with the long tail is the lower, it may just lack its largest amounts.
+    counted <- inside | !absolute
+    terms <- ((y - means[side] * e) * influence)[counted]
+    gap <- means[1] - if (absolute) 1 else means[2]
+    design <- (if (absolute) max(own) else variance) / sum((residual * influence)[counted]^2)
+    design <- if (is.null(rows$cluster)) 1 else max(design, 1)
+    t <- max(abs(gap) / sqrt(sum(terms^2) * design), abs(z))
+    growth <- 2 * max(-gap * sum(terms^3) / sum(terms^2)^2, 0)
+    z <- sign(z) * min(abs(z), t / sqrt(1 + growth), Inf, na.rm = TRUE)
   }
   if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA, limits))
   # With few events, twice the smaller tail of poisson.test, which here takes fractions too.
