@@ -96,9 +96,9 @@ def worded(text: Any) -> Any:
     return text
 
 
-def named(column: str) -> str:
-    """A column's name, which `labels=` may replace."""
-    return column if isinstance(column, Phrase) else Phrase(_name, column)
+def named(column: str, plain: str | None = None) -> str:
+    """A column's name, which `labels=` may replace. Unlabelled, it is spelt as `plain`."""
+    return column if isinstance(column, Phrase) else Phrase(_name, column, plain)
 
 
 def level_of(column: str, level: object, plain: str | None = None) -> str:
@@ -115,8 +115,10 @@ def label_of(column: str) -> Label:
     return _voice.get().labels.get(column) or Label()
 
 
-def _name(column: str) -> str:
-    return label_of(column).name or column
+def _name(column: str, plain: str | None) -> str:
+    # A formula quotes a name that holds a space.
+    bare = column.strip("`") if column.count("`") == 2 else column
+    return label_of(bare).name or plain or bare
 
 
 def _level(column: str, level: str, plain: str | None) -> str:

@@ -19,13 +19,17 @@ _PLAIN_EVENTS = ("1", "true", "yes")
 
 def subject_of(outcome: Outcome) -> str:
     """What is counted or summed: `lapse`, or `status = lapsed`."""
-    name = named(outcome.name)
+    name = named(outcome.name, _without_code(outcome.name))
     if outcome.event is None:
         return name
     event = level_of(outcome.name, outcome.event)
     return (
         name if event.lower() in _PLAIN_EVENTS else say("{name} = {level}", name=name, level=event)
     )
+
+
+def _without_code(name: str) -> str:
+    return (name[2:-1] if name.startswith("I(") and name.endswith(")") else name).replace("`", "")
 
 
 @dataclass(frozen=True)
@@ -158,7 +162,9 @@ class Scale:
         """A column of sums of the outcome."""
         if self.outcome.kind == "amount":
             return TableColumn(key, self._in_money(header), "amount")
-        return TableColumn(key, header, "count" if key == "events" else "amount")
+        return TableColumn(
+            key, header, "amount" if key == "expected" or self.outcome.weights else "count"
+        )
 
     def totals_columns(self, table: pd.DataFrame) -> list[TableColumn]:
         """Size, exposure, actual and expected, as far as the table has them."""

@@ -128,7 +128,7 @@ def _cell(column: TableColumn, record: Mapping[str, Any]) -> Cell:
     value = worded(record[column.key])
     kind: Any = column.kind
     indent = int(number(column.indent) or 0) if column.indent else 0
-    if is_missing(value) or (kind == "verdict" and value in ("untested", "")):
+    if is_missing(value) or (kind == "verdict" and value == "untested"):
         return Cell(MISSING, indent=indent)
     if is_flag := pd.api.types.is_bool(value):
         value = "yes" if value else "no"

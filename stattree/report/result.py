@@ -87,6 +87,10 @@ class Result:
         """What a notebook shows: about a screen, for a result whose report is longer."""
         return self.document()
 
+    def saved_table(self) -> pd.DataFrame:
+        """`table` as a file may hold it: with no values of an identifier."""
+        return self.table
+
     def r_script(self) -> str:
         """The R script that repeats the result, where there is one."""
         raise StattreeError(f"A {type(self).__name__} has no R script to save.")
@@ -127,7 +131,7 @@ class Result:
         given = {"title": title, "author": author, "purpose": purpose}
         changes: dict[str, Any] = {key: text for key, text in given.items() if text is not None}
         shared = functools.cache(
-            lambda: Job(dataclasses.replace(self.document(), **changes), self.table)
+            lambda: Job(dataclasses.replace(self.document(), **changes), self.saved_table())
         )
         if template is not None and all(path.suffix.lower() != ".docx" for path in targets):
             raise StattreeError("A template applies only to Word. Save a .docx file too.")
@@ -142,7 +146,7 @@ class Result:
                 if name == "script":
                     files[target] = self.r_script().encode(errors="replace")
                 elif name == "csv":
-                    files[target] = csv.write(self.table)
+                    files[target] = csv.write(self.saved_table())
                 else:
                     job = dataclasses.replace(shared(), path=target, attachments={}, template=model)
                     if not appendix and name not in _WHOLE:

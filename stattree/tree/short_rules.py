@@ -1,5 +1,6 @@
 """Rules for reading: in the reader's language and labels, with no surrogates or long lists."""
 
+import math
 from collections.abc import Iterable
 
 from stattree.data.formulas.predictors import MISSING, Predictor
@@ -25,6 +26,17 @@ def short_rule(conditions: Iterable[Condition]) -> str:
 def in_prose(rule: str) -> str:
     """A short rule as a clause, to follow "where": `age is 25 or more and region is A or B`."""
     return Phrase(_in_words, *rule.parts) if isinstance(rule, ShortRule) else rule
+
+
+def position_of(rule: str) -> tuple[str, float] | None:
+    """The variable of a rule that has only one, and where in that variable's order it starts."""
+    if not isinstance(rule, ShortRule) or len(rule.parts) > 1:
+        return None
+    (condition,) = rule.parts
+    predictor = condition.wording.predictor
+    if predictor.is_factor:
+        return predictor.name, min(condition.codes - {MISSING}, default=math.inf)
+    return predictor.name, condition.low.value if condition.low else -math.inf
 
 
 def _in_symbols(*conditions: Condition) -> str:

@@ -88,6 +88,8 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
     # No split holds up in a tree where no node does, so the two columns share one error rate.
     p_split = np.maximum(p_split, np.fmin.reduce(p_adjusted))
     corrected = _corrected(against_rest.estimate, strengths[1], choices)
+    typical = critical[choices.depth == min(choices.depth.max(), 2)]
+    adjustment = replace(adjustment, critical=float(np.median(typical)))
     return Verdicts(p_adjusted, p_split, floor, corrected, critical, adjustment)
 
 

@@ -1,5 +1,6 @@
 """What a test of a tree's nodes gives, however it allows for the search."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -23,6 +24,8 @@ class Adjustment:
     method: Literal["simulation", "bound", "plain"]
     description: str
     simulations: int = 0
+    critical: float = math.nan
+    """The normal score that a typical segment of two conditions had to pass."""
 
 
 @dataclass(frozen=True)

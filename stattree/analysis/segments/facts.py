@@ -68,8 +68,10 @@ class SegmentFacts:
 
     @property
     def findings(self) -> pd.DataFrame:
-        """The significant rows of the table."""
-        return self._table[self._table["significant"]]
+        """The significant rows of the table, led by the rule, the estimate and the verdict."""
+        first = ["rule", "estimate", "verdict", "conf_low", "conf_high", "p_adjusted"]
+        rows = self._table[self._table["significant"]]
+        return rows[[*first, *rows.columns.drop(first)]]
 
     @property
     def tables(self) -> dict[str, Reconciliation]:

@@ -10,8 +10,15 @@ import pandas as pd
 
 from stattree.analysis.segments import r_check
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.analysis.segments.report.document import plot, segment_document, terminal_document
 from stattree.analysis.segments.report.periods import periods_plot
+from stattree.analysis.segments.report.document import (
+    notebook_document,
+    plot,
+    segment_document,
+    terminal_document,
+)
+from stattree.analysis.segments.report.tables import shareable_table
+from stattree.analysis.segments.report.terms import Terms
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.expressions import select
 from stattree.errors import DataError
@@ -53,6 +60,12 @@ class Segments(SegmentFacts, Result):
 
     def document(self) -> Document:
         return segment_document(self)
+
+    def notebook_document(self) -> Document:
+        return notebook_document(self)
+
+    def saved_table(self) -> pd.DataFrame:
+        return shareable_table(Terms(self))
 
     def terminal_document(self, width: int) -> Document:
         return terminal_document(self, width)

@@ -28,12 +28,11 @@ if TYPE_CHECKING:
 _KEY = 2 * LINE + 6
 # Axes narrower than this get the same drawing, scaled down.
 _NARROWEST = 400.0
-_PAGE = (PAGE_WIDTH * POINTS_PER_INCH, PAGE_HEIGHT * POINTS_PER_INCH)
 
 
-def tree_size(nodes: Sequence[TreeNode]) -> Size:
+def tree_size(nodes: Sequence[TreeNode], tallest: float = PAGE_HEIGHT) -> Size:
     """The size at which this tree reads well on a page."""
-    layout = lay_out(nodes, _PAGE[0], _PAGE[1] - _KEY - 1)
+    layout = lay_out(nodes, PAGE_WIDTH * POINTS_PER_INCH, tallest * POINTS_PER_INCH - _KEY - 1)
     return PAGE_WIDTH, (layout.height + _KEY + 1) / POINTS_PER_INCH
 
 

@@ -21,7 +21,7 @@ from stattree.report.text import lines_of, one_line
 from stattree.report.writers.word_styles import add_styles
 
 # A typical character's width over the type size, with room for a wider stand-in for Calibri.
-_EM = 0.58
+_EM = 0.54
 _TWIPS = 20
 _W = nsdecls("w")
 

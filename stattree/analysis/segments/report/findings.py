@@ -1,150 +1,325 @@
-"""What was found, in plain sentences that say no more than the table does."""
+"""The memo: the question, the answer and the findings, in sentences that a reader could sign."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from stattree.analysis.segments.report.terms import Terms, counted, level, listed
-from stattree.report.document import Block, Bullets, Callout, Paragraph
-from stattree.report.formats import format_number, format_p
-from stattree.tree.nodes import lineage
+from stattree.analysis.search.bootstrap import STABLE
+from stattree.analysis.segments.report.detectable import what_could_show
+from stattree.analysis.segments.report.selection import Selection
+from stattree.analysis.segments.report.terms import Terms
+from stattree.messages import listed, named, say, say_count, sentences, worded
+from stattree.report.document import Block, Bullets, Callout, Paragraph, Table, TableColumn
+from stattree.report.formats import format_level, format_number, format_p
+from stattree.tree.privacy import identifier_warnings
+from stattree.tree.short_rules import in_prose
 
-_MOST_NAMED = {"higher": 3, "lower": 2}
+_MOST_DESCRIBED = 3
+_MOST_PREDICTORS = 6
+_LARGE_SHARE = 0.25
+_FEW_EVENTS = 30
 
 
-def findings(terms: Terms) -> list[Block]:
-    result = terms.result
-    blocks: list[Block] = [Callout(text, "warning") for text in result.warnings]
+def question(terms: Terms) -> str:
+    result, measure = terms.result, terms.scale.measure
+    if terms.is_against_expected:
+        facts = {"subject": terms.scale.subject, "basis": named(result.outcome.roles["expected"])}
+        asked = say(
+            "Does {subject} depart from what {basis} predicts, in the whole portfolio or in any "
+            "segment?",
+            **facts,
+        )
+    else:
+        asked = say(
+            "In which segments does the {measure} differ from the rest of the portfolio?",
+            measure=measure,
+        )
+    if result.tree is None:
+        count = len(terms.nodes) - 1
+        scope = say_count(
+            "{count:,} segment was stated beforehand.",
+            "{count:,} segments were stated beforehand.",
+            count,
+        )
+    elif result.source == "segment":
+        predictors = (named(each.name) for each in (result.grown or result.tree).predictors)
+        scope = say("The search covered {names}.", names=listed(predictors, _MOST_PREDICTORS))
+    else:
+        scope = say("The segments are those of a decision tree that was given.")
+    return sentences([asked, scope])
+
+
+def answer(selection: Selection) -> list[Block]:
+    """The answer, and any warning that weakens all of it."""
+    terms, result = selection.terms, selection.terms.result
+    warnings = [*result.warnings, *(identifier_warnings(result.tree) if result.tree else ())]
     if result.verification and not result.verification.agrees:
-        blocks.append(Callout(result.verification.verdict, "warning"))
-    blocks += [Callout(_headline(terms)), Paragraph(_portfolio(terms))]
-    named = leading(terms)
-    blocks.append(Bullets([_finding(terms, row) for row in named.itertuples()]))
-    if cautions := " ".join(_cautions(terms, named)):
-        blocks.append(Paragraph(cautions))
-    return blocks
+        warnings.append(result.verification.verdict)
+    text = sentences([_whole_against_expected(terms), _count(selection), _chief(selection)])
+    return [Callout(text), *(Callout(warning, "warning") for warning in warnings)]
 
 
-def leading(terms: Terms) -> pd.DataFrame:
-    """The highest and lowest findings, each at the last split that holds up on the way to it."""
-    found = terms.nodes[terms.nodes["significant"]]
-    own = found[~_inherits(terms, found)]
-    if terms.result.tree and len(own):
-        pairs = list(zip(own["node"].tolist(), own["verdict"], strict=True))
-        refined = {(above, verdict) for node, verdict in pairs for above in lineage(node)[:-1]}
-        found = own[[pair not in refined for pair in pairs]]
-    return pd.concat(
-        found[found["verdict"] == verdict]
-        .sort_values("estimate", ascending=verdict == "lower", kind="stable")
-        .head(most)
-        for verdict, most in _MOST_NAMED.items()
+def _whole_against_expected(terms: Terms) -> str:
+    if not terms.is_against_expected:
+        return ""
+    root = terms.root
+    facts = {"estimate": terms.with_limits(root), "p": format_p(root.p_adjusted)}
+    if root.verdict == "higher":
+        return say("The portfolio's A/E is {estimate}, significantly above 100% ({p}).", **facts)
+    if root.verdict == "lower":
+        return say("The portfolio's A/E is {estimate}, significantly below 100% ({p}).", **facts)
+    return say("The portfolio's A/E is {estimate}, which is consistent with 100% ({p}).", **facts)
+
+
+def _count(selection: Selection) -> str:
+    terms, count = selection.terms, len(selection.found)
+    if not terms.has_segments and terms.result.source != "segment":
+        return say("The tree has no split, so there is no segment to test.")
+    if terms.has_segments and terms.nodes["p_adjusted"].iloc[1:].isna().all():
+        return say("No segment could be tested: each holds either none of the rows or all.")
+    if terms.is_against_expected and count:
+        return say_count(
+            "{count:,} segment departs significantly from 100%.",
+            "{count:,} segments depart significantly from 100%.",
+            count,
+        )
+    if count:
+        return say_count(
+            "{count:,} segment differs significantly from the rest of the portfolio.",
+            "{count:,} segments differ significantly from the rest of the portfolio.",
+            count,
+        )
+    if not terms.is_against_expected:
+        return say("No segment differs significantly from the rest of the portfolio.")
+    if terms.root.significant:
+        return say("No segment stands apart from that overall level.")
+    return say("No segment departs significantly from 100%.")
+
+
+def _chief(selection: Selection) -> str:
+    """The finding that amounts to most."""
+    terms, rows = selection.terms, selection.listed
+    if rows.empty:
+        return ""
+    row: Any = rows.loc[rows["gap"].abs().idxmax()]
+    facts = {
+        "rule": in_prose(terms.rules[row.node]),
+        "measure": terms.scale.measure,
+        "estimate": terms.scale.quantity(row.estimate),
+        "rest": terms.scale.quantity(row.rest_estimate),
+    }
+    if terms.is_against_expected:
+        if terms.result.tree:
+            return say("Where {rule}, the A/E is {estimate}.", **facts)
+        return say("For “{rule}”, the A/E is {estimate}.", **facts)
+    if terms.result.tree:
+        return say("Where {rule}, the {measure} is {estimate}, against {rest} elsewhere.", **facts)
+    return say("For “{rule}”, the {measure} is {estimate}, against {rest} elsewhere.", **facts)
+
+
+def portfolio(terms: Terms) -> str:
+    """What the answer rests on."""
+    root, scale, result = terms.root, terms.scale, terms.result
+    facts = {"size": terms.size(root.n), "measure": scale.measure}
+    if terms.is_against_expected:
+        totals = {"actual": scale.total(root.actual), "expected": scale.total(root.expected)}
+        whole = say(
+            "Over all {size}, the actual is {actual} and the expected {expected}.",
+            **facts,
+            **totals,
+        )
+    else:
+        estimate = terms.with_limits(root)
+        whole = say("Over all {size}, the {measure} is {estimate}.", **facts, estimate=estimate)
+    parts = [whole, _cap(terms)]
+    if weights := result.outcome.roles.get("weights"):
+        parts.append(say("Rows are weighted by {name}.", name=named(weights)))
+    if result.holdout:
+        parts.append(say("These rows were held out, and played no part in growing the tree."))
+        parts[-1] = "" if terms.is_searched else parts[-1]
+    return sentences([*parts, _standard(terms)])
+
+
+def _cap(terms: Terms) -> str:
+    if not (cap := getattr(terms.result.outcome, "cap", None)):
+        return ""
+    total = terms.scale.total
+    text = say_count(
+        "Amounts are capped at {limit}, which takes {excess} off {count:,} row.",
+        "Amounts are capped at {limit}, which takes {excess} off {count:,} rows.",
+        int(terms.root.capped),
+        limit=total(cap.limit),
+        excess=total(terms.root.excess),
     )
+    return sentences([text, say("That excess is spread back in proportion.") if cap.load else ""])
 
 
-def _inherits(terms: Terms, rows: pd.DataFrame) -> "pd.Series[bool]":
-    return (rows["depth"] > 1) & ~(rows["p_split"] <= terms.result.options.alpha)
+def _standard(terms: Terms) -> str:
+    level = format_level(terms.result.options.alpha)
+    if terms.is_searched:
+        return say("The tests are at the {level} level, and allow for the search.", level=level)
+    if len(terms.nodes) < 3:
+        return say("The test is at the {level} level.", level=level)
+    if terms.result.options.adjust == "none":
+        return say(
+            "The tests are at the {level} level, with no allowance for their number.", level=level
+        )
+    return say("The tests are at the {level} level, and allow for their number.", level=level)
 
 
-def _headline(terms: Terms) -> str:
-    result, table = terms.result, terms.nodes
-    at = f"at the {level(result.options.alpha)} level"
-    if not terms.has_segments:
-        if result.source == "segment":
-            return f"No segment was found that differs from the rest of the portfolio {at}."
-        return "The tree has no split, so there is no segment to test."
-    found, tested = table["significant"].sum(), table["p_adjusted"].notna().sum()
-    if not tested:
-        return f"No segment could be tested: each holds either none of the {terms.unit}s or all."
-    allowing = "the search that chose them" if terms.is_searched else "the number of tests"
-    basis = f", after allowing for {allowing}"
-    if not terms.is_searched and (tested == 1 or result.options.adjust == "none"):
-        basis = "" if tested == 1 else ", with no allowance for the number of tests"
-    count = f"{found:,} of the {tested:,} segments {'differs' if found == 1 else 'differ'}"
-    if tested == 1:
-        count = f"The segment {'differs' if found else 'does not differ significantly'}"
-    elif found in (0, tested):
-        count = f"{'Each' if found else 'None'} of the {tested:,} segments differs"
-    rows = " on the holdout rows" if result.holdout else ""
-    return f"{count} from the rest of the portfolio{rows} {at}{basis}."
+def findings_table(selection: Selection) -> Table:
+    terms, scale, found = selection.terms, selection.terms.scale, selection.listed
+    recovery = terms.result.recovery
+    found = found.assign(stable=[recovery.get(node, 0) >= STABLE for node in found["node"]])
+    sums = [
+        selection.remainder.assign(segment=say("All other rows")),
+        terms.nodes.iloc[:1].assign(segment=say("Whole portfolio")),
+    ]
+    if not terms.is_against_expected:
+        sums[1]["gap"] = sums[1]["gap"] if terms.result.outcome.expected else math.nan
+    rows = pd.concat([found, *(part.assign(letter="") for part in sums if len(part))])
+    rows["verdict"] = rows["verdict"].where(rows["significant"].eq(True), "")
+    rows["stable"] = rows["stable"].map({True: say("yes"), False: say("no")}).fillna("")
+    columns = [
+        TableColumn("letter", ""),
+        TableColumn("segment", say("Segment"), "rule"),
+        *scale.totals_columns(rows),
+        scale.estimate_column,
+        scale.total_column("gap", say("Actual less expected")),
+        TableColumn("verdict", say("Verdict"), "verdict"),
+        *([TableColumn("stable", say("Stable"))] if recovery else []),
+    ]
+    caption = terms.sampled(say("The segments that differ"))
+    return Table(rows, columns, caption, name=say("Findings"), note=_note(selection), keys=2)
 
 
-def _portfolio(terms: Terms) -> str:
-    root, result = terms.root, terms.result
-    rows = counted(root.n, f"holdout {terms.unit}" if result.holdout else terms.unit)
-    if result.outcome.kind != "amount":
-        rows += f", with {counted(root.events, 'event')}"
-    return (
-        f"Over all {rows}, the {terms.measure} of {terms.subject} is "
-        f"{terms.number(root.estimate)}{terms.definition} ({terms.interval} {terms.limits(root)})."
-    )
+def _note(selection: Selection) -> str:
+    terms, parts = selection.terms, []
+    if not selection.is_disjoint:
+        parts.append(say("Stated segments may share rows."))
+    if not terms.result.outcome.expected:
+        parts.append(say("Expected is what the whole portfolio's figure would give."))
+    if terms.result.recovery:
+        stable = say(
+            "A segment is stable if the search finds it again in at least {share} of resamples.",
+            share=format_level(STABLE),
+        )
+        parts.append(stable)
+    if more := len(selection.found) - len(selection.listed):
+        parts.append(
+            say_count(
+                "{count:,} more segment differs, but amounts to less.",
+                "{count:,} more segments differ, but amount to less.",
+                more,
+            )
+        )
+    return sentences(parts)
 
 
-def _finding(terms: Terms, row: Any) -> str:
-    name = f"node {row.node}" if terms.result.tree else f"no. {row.node}"
-    is_ratio = 0 < row.ratio < math.inf and row.rest_estimate > 0
-    times = f"{format_number(row.ratio, 'ratio')} times" if is_ratio else "against"
-    text = (
-        f"{row.verdict.capitalize()} where {row.segment} ({name}; {counted(row.n, terms.unit)}): "
-        f"{terms.number(row.estimate)} ({terms.interval} {terms.limits(row)}), {times} the "
-        f"{terms.number(row.rest_estimate)} of the rest; "
-        f"adjusted {format_p(row.p_adjusted, row.p_floor)}."
-    )
-    corrected = terms.number(row.estimate_corrected)
-    if math.isfinite(row.estimate_corrected) and corrected != terms.number(row.estimate):
-        text += f" Corrected for selection, it is {corrected}."
+def remarks(
+    selection: Selection, *, with_rules: bool = False, cautions_only: bool = False
+) -> list[Block]:
+    """A few lines on each leading finding, and on any other that something weakens."""
+    terms, rows = selection.terms, selection.listed
+    if rows.empty:
+        return [Paragraph(text) for text in [_no_finding(terms)] if text]
+    leading = set(rows["gap"].abs().nlargest(_MOST_DESCRIBED).index)
+    items = []
+    row: Any
+    for row in rows.itertuples():
+        cautions = list(_cautions(terms, row))
+        is_described = with_rules or (row.Index in leading and not cautions_only)
+        if cautions or is_described:
+            text = sentences([*(_described(terms, row) if is_described else ()), *cautions])
+            name = worded(terms.rules[row.node]) if with_rules else row.letter
+            items.append(say("{name}: {text}", name=name, text=text))
+    return [Bullets(items)]
+
+
+def _described(terms: Terms, row: Any) -> Iterator[str]:
+    scale = terms.scale
+    facts = {
+        "share": format_number(row.share, "percent"),
+        "gap": scale.total(abs(row.gap)),
+        "expected": scale.total(row.expected),
+        "actual": scale.total(row.actual),
+        "p": format_p(row.p_adjusted, row.p_floor),
+    }
+    if row.gap > 0:
+        yield say(
+            "On {share} of the rows, the actual of {actual} is {gap} more than expected ({p}).",
+            **facts,
+        )
+    else:
+        yield say(
+            "On {share} of the rows, the actual of {actual} is {gap} less than expected ({p}).",
+            **facts,
+        )
+    corrected = row.estimate_corrected
     if terms.result.holdout:
-        text += f" The training rows gave {terms.number(row.train_estimate)}."
-    if 0.25 <= getattr(row, "largest_share", 0) <= 1 and row.verdict == "higher":
-        text += f" One row makes up {format_number(row.largest_share, 'percent', 0)} of its total."
-    return text
-
-
-def _cautions(terms: Terms, named: pd.DataFrame) -> list[str]:
-    table, result = terms.nodes, terms.result
-    found = table[table["significant"]]
-    sentences = []
-    if len(found) > len(named):
-        nested = " Nodes nest, so these are not all separate findings." if result.tree else ""
-        sentences.append(f"The table has {len(found) - len(named):,} more.{nested}")
-    if len(heirs := found[_inherits(terms, found)]):
-        sentences.append(
-            f"For {_names(terms, heirs)}, the last split is not significant in itself: the "
-            "difference from the rest may only be the parent's."
+        estimate = scale.quantity(row.train_estimate)
+        yield say("The rows that grew the tree gave {estimate}.", estimate=estimate)
+    elif math.isfinite(corrected) and scale.number(corrected) != scale.number(row.estimate):
+        yield say(
+            "The search flatters what it picks, so expect about {estimate} on new rows.",
+            estimate=scale.quantity(corrected),
         )
-    classic = table[~table["significant"] & (table["p_classic"] <= result.options.alpha)]
-    if len(classic):
-        sentences.append(
-            f"The classic test alone would also pass {_names(terms, classic)}, which the "
-            "adjusted test does not."
-        )
-    if found.empty and (terms.has_segments or result.source == "segment"):
-        sentences.append(
-            "This does not show that the portfolio is uniform: a small or weak segment can go "
-            "undetected in data of this size."
-        )
-    return sentences
 
 
-def _names(terms: Terms, rows: pd.DataFrame) -> str:
-    noun = "node" if terms.result.tree else "segment"
-    return f"{noun}{'s' * (len(rows) > 1)} {listed(sorted(rows['node']))}"
+def _cautions(terms: Terms, row: Any) -> Iterator[str]:
+    if (recovery := terms.result.recovery.get(row.node, 1.0)) < STABLE:
+        yield say(
+            "Caution: its edges are unsure, as the search finds it again in only {share} of "
+            "resamples.",
+            share=format_number(recovery, "percent", 0),
+        )
+    if _LARGE_SHARE <= getattr(row, "largest_share", 0) <= 1 and row.verdict == "higher":
+        share = format_number(row.largest_share, "percent", 0)
+        yield say("Caution: one row makes up {share} of its total.", share=share)
+    is_counted = terms.result.outcome.kind != "amount"
+    if is_counted and row.verdict == "higher" and row.events < _FEW_EVENTS:
+        yield say_count(
+            "Caution: it rests on {count:,.0f} event.",
+            "Caution: it rests on {count:,.0f} events.",
+            row.events,
+        )
+    # periods
+
+
+def _no_finding(terms: Terms) -> str:
+    if not terms.has_segments and terms.result.source != "segment":
+        return ""
+    table, parts = terms.nodes.iloc[1:], []
+    if count := int(
+        (~table["significant"] & (table["p_classic"] <= terms.result.options.alpha)).sum()
+    ):
+        parts.append(
+            say_count(
+                "A classic test alone would pass {count:,} segment, but that is within chance.",
+                "A classic test alone would pass {count:,} segments, but that is within chance.",
+                count,
+            )
+        )
+    uniform = say("This does not show that the portfolio is uniform.")
+    return sentences([*parts, uniform, what_could_show(terms)])
 
 
 def why_p_values_differ(terms: Terms) -> list[Block]:
     if not terms.has_segments:
         return []
     if terms.is_searched:
-        reason = (
-            "treats a segment as if it had been named in advance, but the tree picked it from "
-            "these same rows for looking extreme; the adjusted p allows for that search and for "
-            "the number of nodes, and decides the verdict"
+        text = say(
+            "The classic p treats a segment as if it had been named in advance, but the tree "
+            "picked it from these same rows for looking extreme. The adjusted p allows for that "
+            "search and for the number of nodes, and decides the verdict."
         )
     elif terms.result.options.adjust == "none":
-        reason = "and the adjusted p are the same, because no adjustment was asked for"
+        text = say("No adjustment was asked for, so the classic and the adjusted p are the same.")
     else:
-        reason = (
-            "tests one segment alone; the adjusted p allows for the number of segments that are "
-            "tested, and decides the verdict"
+        text = say(
+            "The classic p tests one segment alone. The adjusted p allows for the number of "
+            "segments that are tested, and decides the verdict."
         )
-    return [Paragraph(f"The classic p {reason}.")]
+    return [Paragraph(text)]

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from stattree.analysis.confusion import ConfusionMatrix
-from stattree.analysis.segments.report.terms import Terms, counted
+from stattree.analysis.segments.report.terms import Terms
 from stattree.errors import StattreeError
+from stattree.messages import named, say, say_count, sentences
 from stattree.report import pictures
 from stattree.report.document import Block, Figure, Paragraph, Table, TableColumn
 from stattree.report.formats import format_number
@@ -25,23 +26,25 @@ def ranked_leaves(terms: Terms) -> pd.DataFrame:
     return leaves.sort_values("cumulative_share", kind="stable")
 
 
-def base_name(terms: Terms) -> str:
+def _base_name(terms: Terms) -> str:
     roles = terms.result.outcome.roles
-    return roles.get("expected") or roles.get("exposure") or roles.get("weights", f"{terms.unit}s")
+    bases = [
+        roles[role] for role in ("expected", "premium", "exposure", "weights") if role in roles
+    ]
+    return named(bases[0]) if bases else say("the rows")
 
 
-def gain_name(terms: Terms) -> str:
-    outcome = terms.result.outcome
-    return outcome.name if outcome.kind == "amount" else "events"
+def _gain_name(terms: Terms) -> str:
+    return terms.scale.subject if terms.result.outcome.kind == "amount" else say("the events")
 
 
 def gains_plot(terms: Terms, ax: Axes | None = None) -> Axes:
     leaves = ranked_leaves(terms)
     shares = ([0, *leaves[key]] for key in ("cumulative_share", "cumulative_gain"))
     return pictures.plot_gains(
-        [pictures.Curve(f"Tree ({terms.sample})", *shares)],
-        xlabel=f"Share of {base_name(terms)}, highest leaves first",
-        ylabel=f"Share of {gain_name(terms)}",
+        [pictures.Curve(terms.sampled(say("Tree")), *shares)],
+        xlabel=say("Share of {base}, highest leaves first", base=_base_name(terms)),
+        ylabel=say("Share of {outcome}", outcome=_gain_name(terms)),
         ax=ax,
     )
 
@@ -51,17 +54,17 @@ def calibration_plot(terms: Terms, ax: Axes | None = None) -> Axes:
     return pictures.plot_calibration(
         *(leaves[name] for name in (key, "estimate", "conf_low", "conf_high")),
         labels=leaves["node"].tolist(),
-        kind="percent" if terms.kind == "percent" else "number",
+        kind=terms.scale.kind,
         xlabel=source,
-        ylabel=f"Observed ({terms.sample})",
+        ylabel=terms.sampled(terms.scale.header),
         ax=ax,
     )
 
 
 def _prediction(terms: Terms) -> tuple[str, str]:
     if terms.result.holdout:
-        return "train_estimate", "Predicted in training"
-    return "estimate_corrected", "Corrected for selection"
+        return "train_estimate", say("Predicted in training")
+    return "estimate_corrected", say("Corrected for selection")
 
 
 def lift(terms: Terms) -> list[Block]:
@@ -70,60 +73,59 @@ def lift(terms: Terms) -> list[Block]:
     # A share of a total means nothing where amounts of both signs cancel.
     has_gains = not terms.result.outcome.distribution.is_signed and bool(terms.root.estimate > 0)
     shares = [
-        TableColumn("index", "Lift", "ratio"),
-        TableColumn("cumulative_share", f"Cumulative {base_name(terms)}", "percent"),
-        TableColumn("cumulative_gain", f"Cumulative {gain_name(terms)}", "percent"),
+        TableColumn("index", say("Lift"), "ratio"),
+        *(
+            TableColumn(key, say("Cumulative share of {name}", name=name(terms)), "percent")
+            for key, name in (("cumulative_share", _base_name), ("cumulative_gain", _gain_name))
+        ),
     ]
     columns = [
-        TableColumn("node", "Leaf", "id"),
-        terms.size_column,
-        terms.estimate_column,
-        terms.column(*_prediction(terms)),
+        TableColumn("node", say("Leaf"), "id"),
+        terms.scale.size_column,
+        terms.scale.estimate_column,
+        terms.scale.column(*_prediction(terms)),
         *(shares if has_gains else []),
-        TableColumn("credibility", "Credibility", "percent", digits=0),
+        TableColumn("credibility", say("Credibility"), "percent", digits=0),
     ]
-    note = f"Lift is a leaf's {terms.measure} over the portfolio's." * has_gains
+    notes = [say("Lift is a leaf's estimate over the portfolio's.") if has_gains else ""]
     if len(leaves) > _MOST_LEAVES:
-        note += f" The first {_MOST_LEAVES} of {len(leaves):,} leaves are shown."
-    caption = f"The leaves, highest first ({terms.sample})"
-    gains = Figure(
-        lambda ax: gains_plot(terms, ax),
-        f"Cumulative gains ({terms.sample})",
-        size=pictures.CURVE_SIZE,
-    )
-    calibration = Figure(
-        lambda ax: calibration_plot(terms, ax),
-        f"Calibration of the leaves ({terms.sample})",
-        size=pictures.CURVE_SIZE,
-    )
-    return [
-        Paragraph(_concentration(terms, leaves) * has_gains + _calibration(terms)),
-        Table(leaves.head(_MOST_LEAVES), columns, caption, name="Lift", note=note),
-        *([gains] if has_gains else []),
-        calibration,
+        facts = {"shown": _MOST_LEAVES, "count": len(leaves)}
+        notes.append(say("The first {shown} of {count:,} rows are shown.", **facts))
+    caption = terms.sampled(say("The leaves, highest first"))
+    blocks: list[Block] = [
+        Paragraph(sentences([_concentration(terms, leaves) if has_gains else "", _basis(terms)])),
+        Table(leaves.head(_MOST_LEAVES), columns, caption, name=say("Lift"), note=sentences(notes)),
     ]
+    # In-sample, each leaf fits by construction, so only a holdout has anything to draw.
+    if terms.result.holdout and len(leaves) > 2:
+        caption = terms.sampled(say("Calibration of the leaves"))
+        size = pictures.CURVE_SIZE
+        blocks.append(Figure(lambda ax: calibration_plot(terms, ax), caption, size=size))
+    return blocks
 
 
 def _concentration(terms: Terms, leaves: pd.DataFrame) -> str:
     last = int((leaves["cumulative_gain"] - leaves["cumulative_share"]).iloc[:-1].argmax())
-    share, gain = (
-        format_number(leaves[key].iloc[last], "percent")
-        for key in ("cumulative_share", "cumulative_gain")
+    return say_count(
+        "The highest leaf holds {share} of {base} and {gain} of {outcome}.",
+        "The {count:,} highest leaves hold {share} of {base} and {gain} of {outcome}.",
+        last + 1,
+        share=format_number(leaves["cumulative_share"].iloc[last], "percent"),
+        gain=format_number(leaves["cumulative_gain"].iloc[last], "percent"),
+        base=_base_name(terms),
+        outcome=_gain_name(terms),
     )
-    top = f"The {last + 1:,} highest leaves hold" if last else "The highest leaf holds"
-    return f"{top} {share} of {base_name(terms)} and {gain} of {gain_name(terms)}. "
 
 
-def _calibration(terms: Terms) -> str:
+def _basis(terms: Terms) -> str:
     if terms.result.holdout:
-        return (
+        return say(
             "The training rows rank the leaves and give their predictions, and the holdout rows "
             "show how those fare."
         )
-    return (
-        "These are the rows that grew the tree, so the figures flatter it: each leaf fits them by "
-        "construction. The estimate corrected for selection is the better guide to new rows, and "
-        "only a holdout can test calibration."
+    return say(
+        "These are the rows that grew the tree, so the figures flatter it. The estimate corrected "
+        "for selection is the better guide to new rows, and only a holdout can test calibration."
     )
 
 
@@ -138,14 +140,14 @@ def confusion(terms: Terms) -> tuple[ConfusionMatrix, str] | None:
             [tree.classes[int(node.value) - 1] == outcome.event for node in tree.nodes],
             [node.number for node in tree.nodes],
         )
-        rule = "Each row is given the class that the tree itself predicts."
+        rule = say("Each row is given the class that the tree itself predicts.")
     else:
         rates = table["train_estimate" if result.holdout else "estimate"]
         is_flagged = rates > rates.iloc[0]
-        rule = (
-            f"A row is flagged as {terms.subject} when its leaf's "
-            f"{'training ' if result.holdout else ''}rate is above the portfolio's "
-            f"{terms.number(rates.iloc[0])}. This favours finding events over accuracy."
+        rule = say(
+            "A row is flagged when its leaf's rate, in the rows that grew the tree, is above the "
+            "portfolio's {rate}. This favours finding events over accuracy.",
+            rate=terms.scale.quantity(rates.iloc[0]),
         )
     # A row with gaps may rest above the leaves.
     counts = table[["events", "n"]]
@@ -156,7 +158,7 @@ def confusion(terms: Terms) -> tuple[ConfusionMatrix, str] | None:
         [flagged["n"] - flagged["events"], others["n"] - others["events"]],
     ]
     rest = [label for label in outcome.classes if label != outcome.event]
-    labels = [outcome.event, rest[0] if len(rest) == 1 else f"not {outcome.event}"]
+    labels = [outcome.event, rest[0] if len(rest) == 1 else say("not {event}", event=outcome.event)]
     level = result.options.conf_level
     return ConfusionMatrix.from_counts(cells, labels, outcome.event, conf_level=level), rule
 
@@ -172,7 +174,6 @@ def classification(terms: Terms) -> list[Block]:
         return []
     matrix, rule = found
     if not terms.result.outcome.is_plain_binary:
-        rule += (
-            f" These figures treat the {counted(matrix.n, terms.unit)} as equal and independent."
-        )
-    return [Paragraph(rule), *matrix.blocks()]
+        rule = sentences([rule, say("These figures treat the rows as equal and independent.")])
+    tables = [block for block in matrix.blocks() if not isinstance(block, Figure)]
+    return [Paragraph(rule), *tables]

@@ -6,80 +6,106 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.tables import shown_rows
-from stattree.analysis.segments.report.terms import Terms, counted
+from stattree.analysis.segments.report.terms import Terms
 from stattree.errors import StattreeError
+from stattree.messages import say
 from stattree.report import pictures
 from stattree.report.document import Block, Figure
+from stattree.tree.short_rules import position_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# What leaves the report within five pages, in inches and in rows.
+_TALLEST_TREE = 4.6
+_MOST_FOREST_ROWS = 16
 
-def tree_nodes(terms: Terms) -> list[pictures.TreeNode]:
-    rows: Any = terms.nodes.itertuples()
-    return [
-        pictures.TreeNode(
-            row.node,
-            None if pd.isna(row.parent) else row.parent,
-            row.edge,
-            [counted(row.n, terms.unit), f"{terms.number(row.estimate)} ({terms.limits(row)})"],
-            row.verdict,
-        )
-        for row in rows
-    ]
+
+def tree_nodes(selection: Selection) -> list[pictures.TreeNode]:
+    terms, scale = selection.terms, selection.terms.scale
+    nodes = []
+    row: Any
+    for row in terms.nodes.itertuples():
+        limits = scale.limits(row.conf_low, row.conf_high)
+        lines = [terms.size(row.n), f"{scale.number(row.estimate)} ({limits})"]
+        parent = None if pd.isna(row.parent) else row.parent
+        edge = _lettered(selection, row.node, row.edge)
+        nodes.append(pictures.TreeNode(row.node, parent, edge, lines, row.verdict))
+    return nodes
+
+
+def _lettered(selection: Selection, node: int, text: str) -> str:
+    letter = selection.letters.get(node)
+    return say("{name}: {text}", name=letter, text=text) if letter else text
 
 
 def tree_plot(terms: Terms, ax: Axes | None = None) -> Axes:
-    return pictures.plot_tree(tree_nodes(terms), ax=ax)
+    return pictures.plot_tree(tree_nodes(Selection(terms)), ax=ax)
 
 
-def tree_figure(terms: Terms) -> list[Block]:
+def tree_figure(selection: Selection) -> list[Block]:
+    terms = selection.terms
     if not terms.has_tree:
         return []
-    caption = (
-        f"Each node's number, condition, size, {terms.measure} ({terms.interval}) and verdict "
-        f"against the rest of the portfolio ({terms.sample})"
+    nodes, scale = tree_nodes(selection), terms.scale
+    caption = say(
+        "The tree. Each node shows its condition, its size and {estimate}",
+        estimate=scale.estimate_column.title,
     )
+    figure = Figure(
+        lambda ax: pictures.plot_tree(nodes, ax=ax),
+        terms.sampled(caption),
+        size=lambda: pictures.tree_size(nodes, _TALLEST_TREE),
+    )
+    return [figure]
+
+
+def _forest_rows(selection: Selection, most: int) -> list[pictures.Estimate]:
+    """The leaves, which share no rows; of a large tree, the ends of what a table would show."""
+    terms = selection.terms
+    rows = shown_rows(selection, 2 * most - 1 if terms.result.tree else most + 1)[0]
+    rows = rows[~rows["node"].isin(rows["parent"].dropna()) & (rows["n"] > 0)]
+    ends: list[Any] = list(rows.itertuples())
+    if terms.result.tree:
+        positions = {row.node: position_of(terms.rules[row.node]) for row in ends}
+        variables = {position and position[0] for position in positions.values()}
+        # The bands of one variable keep its order.
+        is_banded = len(variables) == 1 and None not in variables
+        ends.sort(key=lambda row: positions[row.node] if is_banded else -row.estimate)
     return [
-        Figure(
-            lambda ax: tree_plot(terms, ax),
-            caption,
-            size=lambda: pictures.tree_size(tree_nodes(terms)),
+        pictures.Estimate(
+            _lettered(selection, r.node, r.segment), r.estimate, r.conf_low, r.conf_high, r.verdict
         )
+        for r in ends
     ]
 
 
-def _forest_rows(terms: Terms) -> pd.DataFrame:
-    """The leaves, which share no rows; of a large tree, the ends of what the table shows."""
-    rows = shown_rows(terms)[0]
-    ends = rows[~rows["node"].isin(rows["parent"].dropna()) & (rows["n"] > 0)]
-    ends = ends.sort_values("estimate", ascending=False, kind="stable")
-    return ends.assign(label="[" + ends["node"].astype(str) + "] " + ends["segment"])
-
-
-def forest_plot(terms: Terms, ax: Axes | None = None) -> Axes:
-    rows: Any = _forest_rows(terms).itertuples()
+def forest_plot(terms: Terms, ax: Axes | None = None, most: int = 62) -> Axes:
+    scale = terms.scale
     return pictures.plot_forest(
-        [pictures.Estimate(r.label, r.estimate, r.conf_low, r.conf_high, r.verdict) for r in rows],
-        terms.root.estimate,
-        kind=terms.kind,
-        digits=terms.digits,
-        xlabel=f"{terms.header} ({terms.interval})",
+        _forest_rows(Selection(terms), most),
+        terms.reference,
+        kind=scale.kind,
+        digits=scale.digits,
+        xlabel=scale.estimate_column.title,
+        reference_label=say("Expected") if terms.is_against_expected else say("Portfolio"),
         ax=ax,
     )
 
 
-def forest_figure(terms: Terms) -> list[Block]:
-    if not terms.has_segments:
+def forest_figure(selection: Selection) -> list[Block]:
+    terms = selection.terms
+    # Two estimates need no picture.
+    if len(rows := _forest_rows(selection, _MOST_FOREST_ROWS)) < 3:
         return []
-    return [
-        Figure(
-            lambda ax: forest_plot(terms, ax),
-            f"The segments against the portfolio ({terms.sample})",
-            size=lambda: pictures.rows_size(_forest_rows(terms)["label"].tolist()),
-        )
-    ]
+    figure = Figure(
+        lambda ax: forest_plot(terms, ax, _MOST_FOREST_ROWS),
+        terms.sampled(say("Each segment's estimate and interval")),
+        size=lambda: pictures.rows_size([row.label for row in rows]),
+    )
+    return [figure]
 
 
 def cp_plot(terms: Terms, ax: Axes | None = None) -> Axes:
@@ -99,5 +125,5 @@ def cp_figure(terms: Terms) -> list[Block]:
     tree = terms.result.grown or terms.result.tree
     if tree is None or len(tree.cp_rows) < 2 or "xerror" not in tree.cptable:
         return []
-    caption = "The tree's error at each size, relative to the root's"
+    caption = say("The tree's error at each size, relative to the root's")
     return [Figure(lambda ax: cp_plot(terms, ax), caption, size=pictures.CP_SIZE)]

@@ -2,126 +2,171 @@
 
 import pandas as pd
 
-from stattree.analysis.segments.report.findings import leading
+from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
+from stattree.messages import say, sentences, worded
 from stattree.report.cells import grids_of
 from stattree.report.document import Kind, Table, TableColumn, infer_columns
 from stattree.tree.nodes import lineage
+from stattree.tree.privacy import private_nodes
 
-_MOST_ROWS = 63
+_MOST_ROWS = 31
+_MOST_PRINTED = 63
 _ROOM_FOR_RULES = 34
 _ON_THE_ESTIMATES_SCALE = (
-    *("estimate", "conf_low", "conf_high", "rest_estimate", "estimate_corrected"),
-    *("difference", "difference_low", "difference_high", "train_estimate"),
+    *("estimate", "conf_low", "conf_high", "classic_low", "classic_high", "rest_estimate"),
+    *("estimate_corrected", "difference", "difference_low", "difference_high", "train_estimate"),
 )
 _KINDS: dict[Kind, tuple[str, ...]] = {
     "percent": (
         *("share", "gain", "cumulative_share", "cumulative_gain"),
-        *("credibility", "largest_share"),
+        *("credibility", "largest_share", "recovery"),
     ),
     "ratio": ("index", "ratio", "ratio_low", "ratio_high", "dispersion", "statistic"),
-    "amount": ("exposure", "weight", "actual", "expected"),
+    "amount": ("exposure", "premium", "weight", "actual", "expected", "excess"),
 }
 _P_VALUES = (
-    TableColumn("p_classic", "Classic p", "p"),
-    TableColumn("p_adjusted", "Adjusted p", "p", floor="p_floor"),
+    TableColumn("p_classic", say("Classic p"), "p"),
+    TableColumn("p_adjusted", say("Adjusted p"), "p", floor="p_floor"),
 )
-_SPLIT_P = TableColumn("p_split", "Split p", "p", floor="p_floor")
-_SPLIT_NOTE = " Split p asks, with the same adjustment, whether a node differs from its sibling."
+_SPLIT_P = TableColumn("p_split", say("Split p"), "p", floor="p_floor")
+_SPLIT_NOTE = say(
+    "Split p asks, with the same adjustment, whether a node differs from its sibling."
+)
+_NESTING_NOTE = say("A row adds its condition to those that it is indented under.")
 
 
-def main_table(terms: Terms, last_words: str = "") -> Table:
-    rows, note = shown_rows(terms)
-    columns = [
-        TableColumn("node", terms.label, "id"),
-        TableColumn("segment", "Segment", "rule", indent="depth"),
-        terms.size_column,
-        terms.estimate_column,
-        terms.column("rest_estimate", "Rest"),
-        *_P_VALUES,
-        TableColumn("verdict", "Verdict", "verdict"),
-    ]
-    note = f"{_test_note(terms)}{note} {last_words}".strip()
-    return Table(rows, columns, _caption(terms), name="Segments", note=note)
-
-
-def terminal_table(terms: Terms, width: int) -> Table:
+def main_table(selection: Selection) -> Table:
     """As in rpart's print, a row shows only the condition that it adds to its parent's."""
-    rows, cut = shown_rows(terms)
+    terms, scale = selection.terms, selection.terms.scale
+    rows, cut = shown_rows(selection)
+    edges = [
+        say("{name}: {text}", name=selection.letters[node], text=edge)
+        if node in selection.letters
+        else edge
+        for node, edge in zip(rows["node"].tolist(), rows["edge"], strict=True)
+    ]
+    # The totals behind the estimate: the actual, and what it is divided by.
+    bases = [
+        key for key in ("expected", "premium", "exposure", "weight") if key in terms.result.table
+    ]
+    columns = [
+        terms.number_column,
+        TableColumn("edge", say("Segment"), "rule", indent="depth"),
+        *scale.totals_columns(rows[["n", "actual", *bases[:1]]]),
+        scale.estimate_column,
+        *_P_VALUES,
+        *([_SPLIT_P] if terms.has_tree else []),
+        TableColumn("verdict", say("Differs"), "verdict"),
+    ]
+    notes = [_NESTING_NOTE if _is_nested(terms) else "", _test_note(terms)]
+    note = sentences([*notes, _SPLIT_NOTE if terms.has_tree else "", cut])
+    rows = rows.assign(edge=edges, verdict=rows["verdict"].replace("not significant", "no"))
+    return Table(rows, columns, _caption(terms), name=say("Segments"), note=note, keys=2)
+
+
+def terminal_table(selection: Selection, width: int) -> Table:
+    terms, scale = selection.terms, selection.terms.scale
+    rows, cut = shown_rows(selection, _MOST_PRINTED)
     rows = rows.assign(
         verdict=rows["verdict"].replace("not significant", "no"),
-        limits=[terms.limits(row) for row in rows.itertuples()],
+        limits=list(map(scale.limits, rows["conf_low"], rows["conf_high"])),
     )
+    totals = scale.totals_columns(rows[[key for key in rows if key != "expected"]])
+    if terms.result.outcome.expected:
+        totals = scale.totals_columns(rows)
     columns = [
-        TableColumn("node", terms.label, "id"),
-        TableColumn("edge", "Segment", "rule", indent="depth"),
-        terms.size_column,
-        terms.column("estimate", terms.header),
-        TableColumn("limits", terms.interval),
-        terms.column("rest_estimate", "Rest"),
+        terms.number_column,
+        TableColumn("edge", say("Segment"), "rule", indent="depth"),
+        *totals,
+        scale.column("estimate", scale.header),
+        TableColumn("limits", scale.interval),
         *_P_VALUES,
-        *([_SPLIT_P] if _has_split_tests(terms) else []),
-        TableColumn("verdict", "Differs", "verdict"),
+        *([_SPLIT_P] if _is_nested(terms) else []),
+        TableColumn("verdict", say("Differs"), "verdict"),
     ]
     wanted = min(_ROOM_FOR_RULES, rows["edge"].str.len().max())
-    for spare in ("rest_estimate", "p_split", "limits"):
+    for spare in ("weight", "exposure", "premium", "expected", "actual", "p_split", "limits"):
         first, *others = grids_of(Table(rows, columns), width)
         if others or first.widths[1] < wanted:
             columns = [column for column in columns if column.key != spare]
-    note = _test_note(terms) + _SPLIT_NOTE * (_SPLIT_P in columns) + cut
-    if _has_split_tests(terms):
-        note = f"A row adds its condition to those that it is indented under. {note}"
+    notes = [_NESTING_NOTE if _is_nested(terms) else "", _test_note(terms)]
+    note = sentences([*notes, _SPLIT_NOTE if _SPLIT_P in columns else "", cut])
     return Table(rows, columns, _caption(terms), note=note)
 
 
-def shown_rows(terms: Terms) -> tuple[pd.DataFrame, str]:
+def shown_rows(selection: Selection, most: int = _MOST_ROWS) -> tuple[pd.DataFrame, str]:
     """The rows that a reader can take in, and a note on any that are left out."""
-    table = terms.nodes
-    if len(table) <= _MOST_ROWS:
+    table = selection.terms.nodes
+    if len(table) <= most:
         return table, ""
-    if terms.result.tree:
-        named = {above for node in leading(terms)["node"].tolist() for above in lineage(node)}
-        order, which = table["depth"].where(~table["node"].isin(named), 0), "nearest the root"
+    if selection.terms.result.tree:
+        named = {above for node in selection.letters for above in lineage(node)}
+        order = table["depth"].where(~table["node"].isin(named), table["depth"] / 1000)
     else:
-        order, which = table["p_classic"].where(table["depth"] > 0, -1), "of least p"
-    rows = table.loc[order.sort_values(kind="stable").index[:_MOST_ROWS]].sort_index()
-    return rows, f" Of {len(table):,} rows, the {len(rows)} {which} are shown."
+        order = table["p_classic"].where(table["depth"] > 0, -1)
+    note = say(
+        "Of {count:,} rows, the leading {shown} are shown. The spreadsheet has them all.",
+        count=len(table),
+        shown=most,
+    )
+    return table.loc[order.sort_values(kind="stable").index[:most]].sort_index(), note
 
 
 def _caption(terms: Terms) -> str:
-    return f"Each segment against the rest of the portfolio ({terms.sample})"
+    if terms.is_against_expected:
+        return terms.sampled(say("Each segment against 100% of expected"))
+    return terms.sampled(say("Each segment against the rest of the portfolio"))
 
 
-def _has_split_tests(terms: Terms) -> bool:
+def _is_nested(terms: Terms) -> bool:
     return bool(terms.nodes["depth"].max() > 1)
 
 
 def _test_note(terms: Terms) -> str:
     if not terms.has_segments:
         return ""
-    usual, *exact = terms.nodes.iloc[1:].groupby("exact")["test"].first()
-    if not exact:
-        return f"Classic test: {usual}."
-    return f"Classic test: {usual}, or {exact[0]} where events are few."
+    outcome, usual = terms.result.outcome, terms.result.outcome.test
+    if outcome.is_plain_binary and terms.result.options.correct:
+        usual = say("two-proportion z-test with Yates' correction")
+    if not terms.nodes["exact"].any():
+        return say("Classic test: {test}.", test=usual)
+    exact = say("Fisher's exact test") if outcome.is_plain_binary else say("exact Poisson test")
+    return say("Classic test: {test}, or {exact} where events are few.", test=usual, exact=exact)
+
+
+def shareable_table(terms: Terms) -> pd.DataFrame:
+    """The result's table, with a short rule wherever the exact one would list an identifier."""
+    table, tree = terms.result.table, terms.result.tree
+    if tree and (private := private_nodes(tree)):
+        short = table["node"].map({node: worded(terms.rules[node]) for node in private})
+        table["rule"] = short.fillna(table["rule"])
+    return table
 
 
 def exact_rules(terms: Terms) -> Table:
     columns = [
-        TableColumn("node", terms.label, "id"),
-        TableColumn("rule", "Rule", "rule"),
-        terms.size_column,
+        terms.number_column,
+        TableColumn("rule", say("Rule"), "rule"),
+        terms.scale.size_column,
     ]
-    caption = "Rules that select exactly each segment's rows, missing values included"
-    return Table(terms.nodes, columns, caption, name="Rules")
+    caption = say("Rules that select exactly each segment's rows, missing values included")
+    return Table(shareable_table(terms), columns, caption, name=say("Rules"))
 
 
 def full_table(terms: Terms) -> Table:
-    table = terms.result.table.drop(columns=["rule", "test", "exact", "p_floor"])
+    table = terms.result.table
+    if recovery := terms.result.recovery:
+        table["recovery"] = table["node"].map(recovery)
+    # The columns keep the CSV file's values, so nothing here is per 1,000.
+    kind: Kind = "number" if terms.scale.kind == "per_mille" else terms.scale.kind
+    digits = None if kind == "number" else terms.scale.digits
     columns = infer_columns(
-        table,
-        *(terms.column(key) for key in _ON_THE_ESTIMATES_SCALE),
+        table.drop(columns=["rule", "test", "exact", "p_floor"]),
+        *(TableColumn(key, kind=kind, digits=digits) for key in _ON_THE_ESTIMATES_SCALE),
         *(TableColumn(key, kind=kind) for kind, keys in _KINDS.items() for key in keys),
         *(TableColumn(key, kind="p", floor="p_floor") for key in ("p_adjusted", "p_split")),
+        TableColumn("verdict", kind="verdict"),
     )
-    caption = "Every figure, under the column names of the CSV file"
-    return Table(terms.nodes, columns, caption, name="Full table")
+    caption = say("Every figure, under the column names of the CSV file")
+    return Table(table.drop(columns="rule"), columns, caption, name=say("Full table"))

@@ -1,7 +1,5 @@
-"""The words and number formats that suit a result's outcome."""
+"""A result's table in the reader's words."""
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,24 +7,14 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.segments.facts import SegmentFacts
+from stattree.analysis.wording import Scale
+from stattree.messages import say, say_count, worded
 from stattree.report.document import TableColumn
-from stattree.report.formats import NumberKind, format_interval, format_number
+from stattree.tree.short_rules import ALL_ROWS
+from stattree.tree.stated_rules import stated_rule
 
-
-def counted(count: float, noun: str) -> str:
-    return f"{format_number(count, 'count')} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    """`a, b and c`, with a long list cut short."""
-    names = [str(item) for item in items]
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def level(share: float) -> str:
-    return f"{100 * share:g}%"
+# What an estimate is measured against, in order of precedence.
+_BASES = ("expected", "premium", "exposure", "weight", "n")
 
 
 @dataclass(frozen=True)
@@ -34,17 +22,47 @@ class Terms:
     result: SegmentFacts
 
     @cached_property
+    def rules(self) -> dict[int, str]:
+        """Each node's short rule, or the name that the user gave it."""
+        table, short = self.result.table, self.result.short_rules
+        rules = {}
+        for number, exact in zip(table["node"].tolist(), table["rule"], strict=True):
+            rule = short.get(number, exact)
+            is_typed = self.result.tree is None and rule == exact
+            rules[number] = stated_rule(rule) if is_typed and number > 1 else rule
+        return rules | {1: ALL_ROWS}
+
+    @cached_property
     def nodes(self) -> pd.DataFrame:
-        """The table, with each node's `segment` (its short rule) and `edge` (its last step)."""
-        table, result = self.result.table, self.result
-        rules = dict(zip(table["node"].tolist(), table["rule"], strict=True)) | result.short_rules
-        segment = [rules[number] for number in table["node"]]
-        edge = [result.edge_labels.get(number, rules[number]) for number in table["node"]]
-        return table.assign(segment=segment, edge=edge).reset_index(drop=True)
+        """The table, with each node's `segment` (its short rule) and `edge` (its last step).
+
+        Every outcome gets `actual`, `expected` and their `gap`. With no tariff, the expected is
+        what the portfolio's own figure would give.
+        """
+        table, rules, edges = self.result.table, self.rules, self.result.edge_labels
+        actual = table["actual" if "actual" in table else "events"]
+        base = table[next(key for key in _BASES if key in table)]
+        base = (actual / table["estimate"]).where(table["estimate"].abs() > 0, base)
+        expected = table.get("expected", base * table["estimate"].iloc[0])
+        return table.assign(
+            segment=[worded(rule) for rule in rules.values()],
+            edge=[worded(edges.get(number, rule)) for number, rule in rules.items()],
+            actual=actual,
+            base=base,
+            expected=expected,
+            gap=actual - expected,
+        ).reset_index(drop=True)
 
     @cached_property
     def root(self) -> Any:
         return self.nodes.iloc[0]
+
+    @cached_property
+    def scale(self) -> Scale:
+        typical = self.root.estimate
+        if self.result.outcome.distribution.is_signed:
+            typical = self.nodes["estimate"].abs().median()
+        return Scale(self.result.outcome, typical, self.result.options.conf_level)
 
     @property
     def has_segments(self) -> bool:
@@ -61,84 +79,32 @@ class Terms:
         return self.result.adjustment.method != "plain"
 
     @property
-    def sample(self) -> str:
-        return "holdout" if self.result.holdout else "in-sample"
+    def is_against_expected(self) -> bool:
+        return self.result.outcome.against == "expected"
 
     @property
-    def unit(self) -> str:
-        return "trial" if self.result.outcome.trials else "row"
-
-    @property
-    def label(self) -> str:
-        """What a row of the table is called."""
-        return "Node" if self.result.tree else "No."
-
-    @property
-    def subject(self) -> str:
-        outcome = self.result.outcome
-        return outcome.name if outcome.event is None else f"{outcome.name} = {outcome.event}"
+    def reference(self) -> float:
+        """The figure that a segment is higher or lower than."""
+        return 1.0 if self.is_against_expected else float(self.root.estimate)
 
     @property
     def title(self) -> str:
-        return f"Segments by the {self.measure} of {self.subject}"
+        return say("Segments by the {measure}", measure=self.scale.measure)
 
     @property
-    def measure(self) -> str:
-        """A noun for `estimate`."""
-        outcome = self.result.outcome
-        if outcome.expected:
-            return "actual-to-expected ratio"
-        return "rate" if outcome.kind == "amount" and outcome.exposure else outcome.measure
+    def number_column(self) -> TableColumn:
+        return TableColumn("node", say("Node") if self.result.tree else say("No."), "id")
 
-    @property
-    def definition(self) -> str:
-        """Words to follow the portfolio's figure, where the measure alone is not enough."""
-        roles = self.result.outcome.roles
-        text = f" per unit of {roles['exposure']}" if "exposure" in roles else ""
-        text = f" against {roles['expected']}" if "expected" in roles else text
-        return text + (f", weighted by {roles['weights']}" if "weights" in roles else "")
+    def sampled(self, caption: str) -> str:
+        """A caption, with the rows that its figures come from."""
+        if self.result.holdout:
+            return say("{caption} (holdout)", caption=caption)
+        return say("{caption} (in-sample)", caption=caption) if self.result.tree else caption
 
-    @property
-    def header(self) -> str:
-        return "A/E" if self.result.outcome.expected else self.measure.capitalize()
+    def size(self, count: float) -> str:
+        if self.result.outcome.trials:
+            return say_count("{count:,.0f} trial", "{count:,.0f} trials", count)
+        return say_count("{count:,.0f} row", "{count:,.0f} rows", count)
 
-    @property
-    def interval(self) -> str:
-        return f"{level(self.result.options.conf_level)} CI"
-
-    @property
-    def kind(self) -> NumberKind:
-        outcome = self.result.outcome
-        if outcome.expected:
-            return "ratio"
-        return "percent" if outcome.kind == "binary" or outcome.premium else "decimal"
-
-    @cached_property
-    def digits(self) -> int | None:
-        """Decimals that give the typical estimate three significant digits (two, for a percent)."""
-        typical = self.nodes["estimate"].abs().median()
-        if not self.result.outcome.distribution.is_signed:
-            typical = min(typical, self.root.estimate) or self.root.estimate
-        if self.kind == "ratio" or not 0 < typical < math.inf:
-            return None
-        magnitude = math.floor(math.log10(typical))
-        return max(1, -1 - magnitude) if self.kind == "percent" else max(0, 2 - magnitude)
-
-    def number(self, value: float) -> str:
-        return format_number(value, self.kind, self.digits)
-
-    def limits(self, row: Any) -> str:
-        return format_interval(row.conf_low, row.conf_high, self.kind, self.digits)
-
-    def column(self, key: str, header: str | None = None) -> TableColumn:
-        """A column on the scale of the estimate."""
-        return TableColumn(key, header, self.kind, digits=self.digits)
-
-    @property
-    def estimate_column(self) -> TableColumn:
-        header, limits = f"{self.header} ({self.interval})", ("conf_low", "conf_high")
-        return TableColumn("estimate", header, self.kind, digits=self.digits, interval=limits)
-
-    @property
-    def size_column(self) -> TableColumn:
-        return TableColumn("n", f"{self.unit.capitalize()}s", "count")
+    def with_limits(self, row: Any) -> str:
+        return self.scale.with_limits(row.estimate, row.conf_low, row.conf_high)

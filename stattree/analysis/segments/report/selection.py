@@ -1,0 +1,75 @@
+"""Which segments the memo names: those that differ, and share no rows."""
+
+import string
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from stattree.analysis.segments.report.terms import Terms
+
+_MOST_LISTED = 8
+_TOTALS = ("n", "exposure", "premium", "weight", "actual", "expected", "base", "gap")
+
+
+@dataclass(frozen=True)
+class Selection:
+    terms: Terms
+
+    @cached_property
+    def is_disjoint(self) -> bool:
+        """Stated rules may overlap, unless they are the values of one column."""
+        nodes = self.terms.nodes
+        return bool(self.terms.result.tree) or len(nodes) < 3 or "cumulative_share" in nodes
+
+    @cached_property
+    def _significant(self) -> pd.DataFrame:
+        nodes = self.terms.nodes
+        if self.terms.result.tree is None:
+            return nodes.iloc[1:][nodes["significant"].iloc[1:]]
+        numbers = nodes["node"].tolist()
+        verdicts = dict(zip(numbers, nodes["verdict"], strict=True))
+        holds = nodes["p_split"] <= self.terms.result.options.alpha
+        is_own = nodes["significant"] & (
+            holds | (nodes["verdict"] != [verdicts.get(number // 2) for number in numbers])
+        )
+        # A node gives way to its parts where one of them says more than it does.
+        divided = {1}
+        for number in nodes["node"][is_own].tolist():
+            while (number := number // 2) and number not in divided:
+                divided.add(number)
+        is_end = pd.Series([n not in divided and n // 2 in divided for n in numbers])
+        if nodes["significant"].iloc[0] and not is_own.iloc[1:].any():
+            is_end[:] = False
+        return nodes[is_end & nodes["significant"]]
+
+    @cached_property
+    def found(self) -> pd.DataFrame:
+        """Where the segments make up the whole, the largest is only the others' complement."""
+        rows, terms = self._significant, self.terms
+        is_whole = len(rows) > 1 and rows["n"].sum() == terms.root.n
+        if is_whole and self.is_disjoint and not terms.is_against_expected:
+            return rows.drop(rows["base"].idxmax()) if terms.result.tree else rows
+        return rows
+
+    @cached_property
+    def listed(self) -> pd.DataFrame:
+        """The findings that amount to most, each with a `letter`, highest estimate first."""
+        rows = self.found.loc[self.found["gap"].abs().nlargest(_MOST_LISTED).index].sort_index()
+        if self.terms.result.tree:
+            rows = rows.sort_values("estimate", ascending=False, kind="stable")
+        return rows.assign(letter=list(string.ascii_uppercase[: len(rows)]))
+
+    @cached_property
+    def letters(self) -> dict[int, str]:
+        return dict(zip(self.listed["node"].tolist(), self.listed["letter"], strict=True))
+
+    @cached_property
+    def remainder(self) -> pd.DataFrame:
+        """The rows in no listed segment, as one row of the table or none."""
+        nodes, listed = self.terms.nodes, self.listed
+        keys = [key for key in _TOTALS if key in nodes]
+        totals = nodes[keys].iloc[0] - listed[keys].sum()
+        if not self.is_disjoint or listed.empty or totals["n"] <= 0:
+            return nodes.iloc[:0]
+        return pd.DataFrame([totals]).assign(estimate=totals["actual"] / totals["base"])
