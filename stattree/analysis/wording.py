@@ -14,6 +14,7 @@ from stattree.report.formats import NumberKind, format_interval, format_level, f
 
 # Rarer events than this are counted per 1,000.
 _LEAST_PERCENT = 0.01
+_WHOLE_TOTALS = 200
 _PLAIN_EVENTS = ("1", "true", "yes")
 
 
@@ -142,7 +143,8 @@ class Scale:
         """A sum of the outcome, for a sentence: a count of events, or money."""
         if self.outcome.kind == "amount":
             return with_unit(format_number(value, "amount"), self._money)
-        return format_number(value, "count")
+        is_small = abs(value) < 10 and value % 1
+        return format_number(value, "decimal", 1 if is_small else 0)
 
     def column(self, key: str, header: str | None = None) -> TableColumn:
         """A column on the scale of the estimate."""
@@ -158,22 +160,28 @@ class Scale:
     def size_column(self) -> TableColumn:
         return TableColumn("n", say("Trials") if self.outcome.trials else say("Rows"), "count")
 
-    def total_column(self, key: str, header: str) -> TableColumn:
-        """A column of sums of the outcome."""
+    def total_column(self, key: str, header: str, largest: float = math.inf) -> TableColumn:
+        """A column of sums of the outcome, with decimals only if the `largest` is small."""
+        digits = 0 if largest >= _WHOLE_TOTALS else 1 + (largest < _WHOLE_TOTALS / 10)
         if self.outcome.kind == "amount":
-            return TableColumn(key, self._in_money(header), "amount")
-        return TableColumn(
-            key, header, "amount" if key == "expected" or self.outcome.weights else "count"
-        )
+            return TableColumn(key, self._in_money(header), "amount", digits=digits)
+        is_whole = key in ("actual", "events") and not self.outcome.weights
+        return TableColumn(key, header, "amount", digits=0 if is_whole else digits)
 
     def totals_columns(self, table: pd.DataFrame) -> list[TableColumn]:
         """Size, exposure, actual and expected, as far as the table has them."""
         bases = {"exposure": say("Exposure"), "premium": say("Premium"), "weight": say("Weight")}
+        actual = "actual" if "actual" in table else "events"
+        largest = table[actual].abs().max() if actual in table else math.inf
         columns = [
             self.size_column,
-            *(TableColumn(key, header, "amount") for key, header in bases.items()),
-            self.total_column("actual" if "actual" in table else "events", say("Actual")),
-            self.total_column("expected", say("Expected")),
+            *(
+                TableColumn(key, header, "amount", digits=int(table[key].max() < _WHOLE_TOTALS))
+                for key, header in bases.items()
+                if key in table
+            ),
+            self.total_column(actual, say("Actual"), largest),
+            self.total_column("expected", say("Expected"), largest),
         ]
         return [column for column in columns if column.key in table]
 

@@ -29,6 +29,7 @@ VERDICT_WORDS = {
 _NARROWEST = {"rule": 22, "text": 16, "verdict": 11}
 _COMFORTABLE_RULE = 40
 _TYPE_SIZES = (9.0, 8.5, 8.0, 7.5, 7.0)
+_ROOMY_SIZES = 2
 _SHORT_TABLE_LINES = 28
 _TALLEST_ROW = 36
 # Characters between two columns.
@@ -71,7 +72,8 @@ class CellGrid:
     def stacked(self) -> list[bool]:
         """For each column, whether its intervals go on a line beneath their estimates."""
         return [
-            bool(column.interval) and any(len(row[i].whole) > self.widths[i] for row in self.rows)
+            bool(column.interval)
+            and any(display_width(row[i].whole) > self.widths[i] for row in self.rows)
             for i, column in enumerate(self.columns)
         ]
 
@@ -89,7 +91,7 @@ class CellGrid:
         """Whether to move the whole table to the next page rather than split it."""
         lines = (
             max(
-                math.ceil(len(cell.whole) / (self.room(cell, at) or 1))
+                math.ceil(display_width(cell.whole) / (self.room(cell, at) or 1))
                 for at, cell in enumerate(row)
             )
             for row in self.rows
@@ -177,9 +179,12 @@ def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, lis
             GAP + (min(full, rule) if c.kind == "rule" else least) for c, (least, full) in pairs
         ]
 
-    # Rules that wrap to half as many lines are worth smaller type.
-    wanted = spans(_COMFORTABLE_RULE)
-    choice = next((i for i, room in enumerate(rooms) if sum(wanted) <= room), len(rooms) - 1)
+    # Rules that wrap to half as many lines are worth smaller type, but not the smallest.
+    wanted, least = spans(_COMFORTABLE_RULE), spans(_NARROWEST["rule"] + GAP)
+    fitting = (
+        i for i, room in enumerate(rooms) if sum(wanted if i < _ROOMY_SIZES else least) <= room
+    )
+    choice = next(fitting, len(rooms) - 1)
     room = rooms[choice]
     groups = [list(range(len(needs)))]
     if sum(spans(_NARROWEST["rule"])) - GAP > room:
@@ -201,7 +206,9 @@ def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, lis
 def _needs(column: TableColumn, cells: Sequence[Cell], paper: bool) -> tuple[int, int]:
     """The least width that a column can wrap to, and the width at which no cell wraps."""
     title = one_line(column.title)
-    header = min(max(map(display_width, title.split()), default=1), 20)
+    # Japanese may break anywhere, but reads badly on more than two lines.
+    words = (len(w) if w.isascii() else max(display_width(w) // 2 + 1, 4) for w in title.split())
+    header = min(max(words, default=1), 20)
     # On paper the header is bold.
     header += 1 + header // 10 if paper else 0
     full = max((display_width(cell.whole) + 2 * cell.indent for cell in cells), default=1)

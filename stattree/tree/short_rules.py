@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 
+from stattree.data.collation import natural_order
 from stattree.data.formulas.predictors import MISSING, Predictor
 from stattree.data.formulas.rule_parser import quote_level
 from stattree.data.formulas.syntax import Call, Column, deparse
@@ -117,6 +119,9 @@ def _equal(predictor: Predictor, level: str, prose: bool) -> str:
 
 def _levels(predictor: Predictor, codes: CodeSet, prose: bool) -> str:
     levels = [predictor.levels[code] for code in sorted(codes - {MISSING})]
+    # An alphabetical order is nobody's choice, and puts Reg10 before Reg2.
+    if all(a.casefold() <= b.casefold() for a, b in pairwise(predictor.levels)):
+        levels = natural_order(levels)
     column, name = _column(predictor), _name(predictor)
     # No more than this could fit.
     labels = [level_of(column, each, quote_level(each)) for each in levels[:_LIST_WIDTH]]

@@ -20,7 +20,7 @@ from stattree.report.pictures.grids import (
     plot_confusion,
 )
 from stattree.report.pictures.rows import Estimate, plot_bars, plot_forest, rows_size
-from stattree.report.pictures.tree import plot_tree, tree_size
+from stattree.report.pictures.tree import plot_tree, tree_shape, tree_size
 from stattree.report.pictures.tree_layout import TreeNode
 
 __all__ = [
@@ -41,5 +41,6 @@ __all__ = [
     "plot_roc",
     "plot_tree",
     "rows_size",
+    "tree_shape",
     "tree_size",
 ]

@@ -32,8 +32,15 @@ _NARROWEST = 400.0
 
 def tree_size(nodes: Sequence[TreeNode], tallest: float = PAGE_HEIGHT) -> Size:
     """The size at which this tree reads well on a page."""
-    layout = lay_out(nodes, PAGE_WIDTH * POINTS_PER_INCH, tallest * POINTS_PER_INCH - _KEY - 1)
-    return PAGE_WIDTH, (layout.height + _KEY + 1) / POINTS_PER_INCH
+    return PAGE_WIDTH, (_on_page(nodes, tallest).height + _KEY + 1) / POINTS_PER_INCH
+
+
+def tree_shape(nodes: Sequence[TreeNode], tallest: float = PAGE_HEIGHT) -> Shape:
+    return _on_page(nodes, tallest).shape
+
+
+def _on_page(nodes: Sequence[TreeNode], tallest: float) -> TreeLayout:
+    return lay_out(nodes, PAGE_WIDTH * POINTS_PER_INCH, tallest * POINTS_PER_INCH - _KEY - 1)
 
 
 def plot_tree(nodes: Sequence[TreeNode], *, ax: Axes | None = None) -> Axes:

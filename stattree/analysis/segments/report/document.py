@@ -21,7 +21,7 @@ def segment_document(result: SegmentFacts) -> Document:
     terms = Terms(result)
     selection = Selection(terms)
     evidence = [
-        *pictures.tree_figure(selection),
+        *pictures.tree_figure(selection, beside_table=True),
         *([tables.main_table(selection)] if terms.has_segments else []),
         *findings.why_p_values_differ(terms),
         *pictures.forest_figure(selection),

@@ -10,7 +10,7 @@ from stattree.analysis.search.bootstrap import STABLE
 from stattree.analysis.segments.report.detectable import what_could_show
 from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
-from stattree.messages import listed, named, say, say_count, sentences, worded
+from stattree.messages import listed, named, say, say_count, sentences
 from stattree.report.document import Block, Bullets, Callout, Paragraph, Table, TableColumn
 from stattree.report.formats import format_level, format_number, format_p
 from stattree.tree.privacy import identifier_warnings
@@ -39,7 +39,7 @@ def question(terms: Terms) -> str:
     if result.tree is None:
         count = len(terms.nodes) - 1
         scope = say_count(
-            "{count:,} segment was stated beforehand.",
+            "One segment was stated beforehand.",
             "{count:,} segments were stated beforehand.",
             count,
         )
@@ -81,13 +81,13 @@ def _count(selection: Selection) -> str:
         return say("No segment could be tested: each holds either none of the rows or all.")
     if terms.is_against_expected and count:
         return say_count(
-            "{count:,} segment departs significantly from 100%.",
+            "One segment departs significantly from 100%.",
             "{count:,} segments depart significantly from 100%.",
             count,
         )
     if count:
         return say_count(
-            "{count:,} segment differs significantly from the rest of the portfolio.",
+            "One segment differs significantly from the rest of the portfolio.",
             "{count:,} segments differ significantly from the rest of the portfolio.",
             count,
         )
@@ -187,7 +187,7 @@ def findings_table(selection: Selection) -> Table:
         TableColumn("segment", say("Segment"), "rule"),
         *scale.totals_columns(rows),
         scale.estimate_column,
-        scale.total_column("gap", say("Actual less expected")),
+        scale.total_column("gap", say("Difference"), rows["actual"].abs().max()),
         TableColumn("verdict", say("Verdict"), "verdict"),
         *([TableColumn("stable", say("Stable"))] if recovery else []),
     ]
@@ -201,6 +201,7 @@ def _note(selection: Selection) -> str:
         parts.append(say("Stated segments may share rows."))
     if not terms.result.outcome.expected:
         parts.append(say("Expected is what the whole portfolio's figure would give."))
+    parts.append(say("Difference is actual less expected."))
     if terms.result.recovery:
         stable = say(
             "A segment is stable if the search finds it again in at least {share} of resamples.",
@@ -210,7 +211,7 @@ def _note(selection: Selection) -> str:
     if more := len(selection.found) - len(selection.listed):
         parts.append(
             say_count(
-                "{count:,} more segment differs, but amounts to less.",
+                "One more segment differs, but amounts to less.",
                 "{count:,} more segments differ, but amount to less.",
                 more,
             )
@@ -232,38 +233,37 @@ def remarks(
         cautions = list(_cautions(terms, row))
         is_described = with_rules or (row.Index in leading and not cautions_only)
         if cautions or is_described:
-            text = sentences([*(_described(terms, row) if is_described else ()), *cautions])
-            name = worded(terms.rules[row.node]) if with_rules else row.letter
-            items.append(say("{name}: {text}", name=name, text=text))
+            name = say("Segment {letter}", letter=row.letter)
+            if with_rules:
+                name = say("{name} ({rule})", name=name, rule=terms.rules[row.node])
+            details = _described(terms, row) if is_described else ()
+            items.append(sentences([_introduced(row, name), *details, *cautions]))
     return [Bullets(items)]
 
 
-def _described(terms: Terms, row: Any) -> Iterator[str]:
-    scale = terms.scale
+def _introduced(row: Any, name: str) -> str:
     facts = {
         "share": format_number(row.share, "percent"),
-        "gap": scale.total(abs(row.gap)),
-        "expected": scale.total(row.expected),
-        "actual": scale.total(row.actual),
         "p": format_p(row.p_adjusted, row.p_floor),
     }
+    if row.verdict == "higher":
+        return say("{name}, with {share} of the rows, is higher ({p}).", name=name, **facts)
+    return say("{name}, with {share} of the rows, is lower ({p}).", name=name, **facts)
+
+
+def _described(terms: Terms, row: Any) -> Iterator[str]:
+    scale, corrected = terms.scale, row.estimate_corrected
+    facts = {"gap": scale.total(abs(row.gap)), "actual": scale.total(row.actual)}
     if row.gap > 0:
-        yield say(
-            "On {share} of the rows, the actual of {actual} is {gap} more than expected ({p}).",
-            **facts,
-        )
+        yield say("Its actual of {actual} is {gap} more than expected.", **facts)
     else:
-        yield say(
-            "On {share} of the rows, the actual of {actual} is {gap} less than expected ({p}).",
-            **facts,
-        )
-    corrected = row.estimate_corrected
+        yield say("Its actual of {actual} is {gap} less than expected.", **facts)
     if terms.result.holdout:
         estimate = scale.quantity(row.train_estimate)
         yield say("The rows that grew the tree gave {estimate}.", estimate=estimate)
     elif math.isfinite(corrected) and scale.number(corrected) != scale.number(row.estimate):
         yield say(
-            "The search flatters what it picks, so expect about {estimate} on new rows.",
+            "Allowing for its selection, the best estimate for new rows is {estimate}.",
             estimate=scale.quantity(corrected),
         )
 
@@ -297,7 +297,7 @@ def _no_finding(terms: Terms) -> str:
     ):
         parts.append(
             say_count(
-                "A classic test alone would pass {count:,} segment, but that is within chance.",
+                "A classic test alone would pass one segment, but that is within chance.",
                 "A classic test alone would pass {count:,} segments, but that is within chance.",
                 count,
             )

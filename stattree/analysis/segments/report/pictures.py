@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # What leaves the report within five pages, in inches and in rows.
-_TALLEST_TREE = 4.6
+_TALLEST_TREE = 6.4
 _MOST_FOREST_ROWS = 16
+_FEW_LEAVES = 5
 
 
 def tree_nodes(selection: Selection) -> list[pictures.TreeNode]:
@@ -31,28 +32,27 @@ def tree_nodes(selection: Selection) -> list[pictures.TreeNode]:
         limits = scale.limits(row.conf_low, row.conf_high)
         lines = [terms.size(row.n), f"{scale.number(row.estimate)} ({limits})"]
         parent = None if pd.isna(row.parent) else row.parent
-        edge = _lettered(selection, row.node, row.edge)
+        edge = selection.lettered(row.node, row.edge)
         nodes.append(pictures.TreeNode(row.node, parent, edge, lines, row.verdict))
     return nodes
-
-
-def _lettered(selection: Selection, node: int, text: str) -> str:
-    letter = selection.letters.get(node)
-    return say("{name}: {text}", name=letter, text=text) if letter else text
 
 
 def tree_plot(terms: Terms, ax: Axes | None = None) -> Axes:
     return pictures.plot_tree(tree_nodes(Selection(terms)), ax=ax)
 
 
-def tree_figure(selection: Selection) -> list[Block]:
+def tree_figure(selection: Selection, *, beside_table: bool = False) -> list[Block]:
+    """A tree too large for boxes is drawn as an outline, which would only repeat the table."""
     terms = selection.terms
     if not terms.has_tree:
         return []
     nodes, scale = tree_nodes(selection), terms.scale
+    if beside_table and pictures.tree_shape(nodes, _TALLEST_TREE) == "outline":
+        return []
     caption = say(
-        "The tree. Each node shows its condition, its size and {estimate}",
-        estimate=scale.estimate_column.title,
+        "The tree, with each node's size, {measure} and {interval}",
+        measure=scale.measure,
+        interval=scale.interval,
     )
     figure = Figure(
         lambda ax: pictures.plot_tree(nodes, ax=ax),
@@ -63,10 +63,12 @@ def tree_figure(selection: Selection) -> list[Block]:
 
 
 def _forest_rows(selection: Selection, most: int) -> list[pictures.Estimate]:
-    """The leaves, which share no rows; of a large tree, the ends of what a table would show."""
+    """The leaves, which share no rows. A report of many leaves draws only its findings."""
     terms = selection.terms
     rows = shown_rows(selection, 2 * most - 1 if terms.result.tree else most + 1)[0]
     rows = rows[~rows["node"].isin(rows["parent"].dropna()) & (rows["n"] > 0)]
+    if most == _MOST_FOREST_ROWS and terms.result.tree and len(rows) > _FEW_LEAVES:
+        rows = selection.listed
     ends: list[Any] = list(rows.itertuples())
     if terms.result.tree:
         positions = {row.node: position_of(terms.rules[row.node]) for row in ends}
@@ -76,7 +78,7 @@ def _forest_rows(selection: Selection, most: int) -> list[pictures.Estimate]:
         ends.sort(key=lambda row: positions[row.node] if is_banded else -row.estimate)
     return [
         pictures.Estimate(
-            _lettered(selection, r.node, r.segment), r.estimate, r.conf_low, r.conf_high, r.verdict
+            selection.lettered(r.node, r.segment), r.estimate, r.conf_low, r.conf_high, r.verdict
         )
         for r in ends
     ]

@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from stattree.analysis.segments.report.terms import Terms
+from stattree.messages import say
 
 _MOST_LISTED = 8
 _TOTALS = ("n", "exposure", "premium", "weight", "actual", "expected", "base", "gap")
@@ -63,6 +64,10 @@ class Selection:
     @cached_property
     def letters(self) -> dict[int, str]:
         return dict(zip(self.listed["node"].tolist(), self.listed["letter"], strict=True))
+
+    def lettered(self, node: int, text: str) -> str:
+        letter = self.letters.get(node)
+        return say("{name}: {text}", name=letter, text=text) if letter else text
 
     @cached_property
     def remainder(self) -> pd.DataFrame:

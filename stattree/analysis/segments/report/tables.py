@@ -40,12 +40,6 @@ def main_table(selection: Selection) -> Table:
     """As in rpart's print, a row shows only the condition that it adds to its parent's."""
     terms, scale = selection.terms, selection.terms.scale
     rows, cut = shown_rows(selection)
-    edges = [
-        say("{name}: {text}", name=selection.letters[node], text=edge)
-        if node in selection.letters
-        else edge
-        for node, edge in zip(rows["node"].tolist(), rows["edge"], strict=True)
-    ]
     # The totals behind the estimate: the actual, and what it is divided by.
     bases = [
         key for key in ("expected", "premium", "exposure", "weight") if key in terms.result.table
@@ -61,17 +55,15 @@ def main_table(selection: Selection) -> Table:
     ]
     notes = [_NESTING_NOTE if _is_nested(terms) else "", _test_note(terms)]
     note = sentences([*notes, _SPLIT_NOTE if terms.has_tree else "", cut])
-    rows = rows.assign(edge=edges, verdict=rows["verdict"].replace("not significant", "no"))
+    rows = _marked(selection, rows)
     return Table(rows, columns, _caption(terms), name=say("Segments"), note=note, keys=2)
 
 
 def terminal_table(selection: Selection, width: int) -> Table:
     terms, scale = selection.terms, selection.terms.scale
     rows, cut = shown_rows(selection, _MOST_PRINTED)
-    rows = rows.assign(
-        verdict=rows["verdict"].replace("not significant", "no"),
-        limits=list(map(scale.limits, rows["conf_low"], rows["conf_high"])),
-    )
+    rows = _marked(selection, rows)
+    rows["limits"] = list(map(scale.limits, rows["conf_low"], rows["conf_high"]))
     totals = scale.totals_columns(rows[[key for key in rows if key != "expected"]])
     if terms.result.outcome.expected:
         totals = scale.totals_columns(rows)
@@ -93,6 +85,11 @@ def terminal_table(selection: Selection, width: int) -> Table:
     notes = [_NESTING_NOTE if _is_nested(terms) else "", _test_note(terms)]
     note = sentences([*notes, _SPLIT_NOTE if _SPLIT_P in columns else "", cut])
     return Table(rows, columns, _caption(terms), note=note)
+
+
+def _marked(selection: Selection, rows: pd.DataFrame) -> pd.DataFrame:
+    edges = list(map(selection.lettered, rows["node"].tolist(), rows["edge"]))
+    return rows.assign(edge=edges, verdict=rows["verdict"].replace("not significant", "no"))
 
 
 def shown_rows(selection: Selection, most: int = _MOST_ROWS) -> tuple[pd.DataFrame, str]:

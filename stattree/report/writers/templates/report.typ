@@ -80,7 +80,11 @@
       caption(it.caption)
     })
   } else if it.kind == "Table" {
-    for part in it.parts { block(above: 1.5em, breakable: not part.short, grid-of(part, it.size)) }
-    block(above: 0.6em, below: 1.3em, text(8.5pt, grey, words(it.note)))
+    for (at, part) in it.parts.enumerate() {
+      // The note stays with the table's end.
+      let is-last = at == it.parts.len() - 1
+      block(above: 1.5em, breakable: not part.short, sticky: is-last and part.short, grid-of(part, it.size))
+    }
+    block(above: 0.6em, below: 1.3em, breakable: false, text(8.5pt, grey, words(it.note)))
   }
 }
