@@ -9,8 +9,6 @@ import argparse
 from pathlib import Path
 
 import stattree as st
-from stattree.demos.story import Story
-from stattree.report.document import Document, Heading, Paragraph
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", help="the path of Telco-Customer-Churn.csv")
@@ -25,13 +23,6 @@ try:
         f"The data is IBM's sample of {len(customers):,} customers of a telephone company, from "
         "the repository IBM/telco-customer-churn-on-icp4d (Apache 2.0)."
     )
-    blocks = [
-        Paragraph(source),
-        Heading("Features, ranked"),
-        *ranking.blocks(),
-        Heading("Five models"),
-        *models.blocks(),
-    ]
-    Story(models.table, Document("Customer churn", blocks)).save(arguments.out)
+    st.combine(source, ranking, models).save(arguments.out, title="Customer churn")
 except st.StattreeError as error:
     parser.error(str(error))

@@ -43,6 +43,8 @@ if _typing.TYPE_CHECKING:
     from stattree.interop.estimators import RpartRegressor as RpartRegressor
     from stattree.interop.r_model import read_rpart as read_rpart
     from stattree.interop.sklearn_trees import from_sklearn as from_sklearn
+    from stattree.report.combined import Combined as Combined
+    from stattree.report.combined import combine as combine
     from stattree.stats.means import t_test as t_test
     from stattree.stats.multiplicity import p_adjust as p_adjust
     from stattree.stats.power import PowerCalculation as PowerCalculation

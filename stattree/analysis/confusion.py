@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from stattree.errors import DataError, StattreeError
+from stattree.messages import say, sentences, worded
 from stattree.report import document as doc
-from stattree.report.formats import format_number, format_p
+from stattree.report.formats import format_number, format_p, with_interval
 from stattree.report.pictures import confusion_size, plot_confusion
 from stattree.report.result import Result
 from stattree.stats import arguments, confusion
@@ -22,20 +23,20 @@ from stattree.stats.labels import check_paired, code_together, count_pairs
 from stattree.stats.tables import mcnemar_test
 
 _TITLES = {
-    "accuracy": "Accuracy",
-    "no_information_rate": "No-information rate",
-    "kappa": "Kappa",
-    "precision": "Precision",
-    "recall": "Recall (sensitivity)",
-    "false_positive_rate": "False positive rate",
-    "specificity": "Specificity",
-    "positive_predictive_value": "Positive predictive value",
-    "negative_predictive_value": "Negative predictive value",
-    "f1": "F1",
-    "balanced_accuracy": "Balanced accuracy",
-    "prevalence": "Prevalence",
-    "detection_rate": "Detection rate",
-    "detection_prevalence": "Detection prevalence",
+    "accuracy": say("Accuracy"),
+    "no_information_rate": say("No-information rate"),
+    "kappa": say("Kappa"),
+    "precision": say("Precision"),
+    "recall": say("Recall (sensitivity)"),
+    "false_positive_rate": say("False positive rate"),
+    "specificity": say("Specificity"),
+    "positive_predictive_value": say("Positive predictive value"),
+    "negative_predictive_value": say("Negative predictive value"),
+    "f1": say("F1"),
+    "balanced_accuracy": say("Balanced accuracy"),
+    "prevalence": say("Prevalence"),
+    "detection_rate": say("Detection rate"),
+    "detection_prevalence": say("Detection prevalence"),
 }
 
 
@@ -203,7 +204,7 @@ class ConfusionMatrix(Result):
         return pd.DataFrame(rows, columns=columns)
 
     def document(self) -> doc.Document:
-        return doc.Document("Confusion matrix", self.blocks())
+        return doc.Document(say("Confusion matrix"), self.blocks())
 
     def blocks(self) -> list[doc.Block]:
         """The matrix and its figures, to stand in a larger report."""
@@ -212,42 +213,60 @@ class ConfusionMatrix(Result):
             blocks.append(self._classes())
         picture = doc.Figure(
             lambda ax: plot_confusion(self.cells, self.labels, ax=ax),
-            "Actual against predicted class",
+            say("Actual against predicted class"),
             size=confusion_size(len(self.labels)),
         )
         return [*blocks, picture]
 
     def _summary(self) -> str:
         p = self.accuracy_p_value
-        relation = "above" if p < 1 - self.conf_level else "not significantly above"
-        relation = "below" if self.accuracy < self.no_information_rate else relation
-        text = (
-            f"Accuracy on {self.n:,} rows is {format_number(self.accuracy, 'percent')}, {relation} "
-            f"the {format_number(self.no_information_rate, 'percent')} of always predicting the "
-            f"largest class ({format_p(p)})."
-        )
+        facts = {
+            "n": self.n,
+            "accuracy": format_number(self.accuracy, "percent"),
+            "rate": format_number(self.no_information_rate, "percent"),
+            "p": format_p(p),
+        }
+        if self.accuracy < self.no_information_rate:
+            text = say(
+                "Accuracy on {n:,} rows is {accuracy}, below the {rate} of always predicting the "
+                "largest class ({p}).",
+                **facts,
+            )
+        elif p < 1 - self.conf_level:
+            text = say(
+                "Accuracy on {n:,} rows is {accuracy}, above the {rate} of always predicting the "
+                "largest class ({p}).",
+                **facts,
+            )
+        else:
+            text = say(
+                "Accuracy on {n:,} rows is {accuracy}, not significantly above the {rate} of "
+                "always predicting the largest class ({p}).",
+                **facts,
+            )
+        parts = [text]
         if self.positive is not None:
-            text += f" The positive class is {self.positive}."
+            parts.append(say("The positive class is {label}.", label=self.positive))
         if self.n_missing:
-            text += f" Rows left out for a missing value: {self.n_missing:,}."
-        return text
+            parts.append(say("Rows left out for a missing value: {count:,}.", count=self.n_missing))
+        return sentences(parts)
 
     def _matrix(self) -> doc.Table:
         # Keys are positions, since a class may have any name, "actual" included.
         data = pd.DataFrame(np.array(self.cells)).rename(columns=str)
         columns = [
-            doc.TableColumn(str(i), f"Predicted {label}", "count")
+            doc.TableColumn(str(i), say("Predicted {label}", label=label), "count")
             for i, label in enumerate(self.labels)
         ]
         return doc.Table(
             data.assign(actual=list(map(str, self.labels)), total=data.sum(axis=1)),
             [
-                doc.TableColumn("actual", "Actual"),
+                doc.TableColumn("actual", say("Actual")),
                 *columns,
-                doc.TableColumn("total", "Total", "count"),
+                doc.TableColumn("total", say("Total"), "count"),
             ],
-            "Counts, with the actual class in rows",
-            name="Confusion matrix",
+            say("Counts, with the actual class in rows"),
+            name=say("Confusion matrix"),
         )
 
     def _figures(self) -> doc.Table:
@@ -255,24 +274,26 @@ class ConfusionMatrix(Result):
         own = table["class"].isna()
         if self.positive is not None:
             own |= table["class"] == str(self.positive)
-        titles = pd.DataFrame({"metric": list(_TITLES), "title": list(_TITLES.values())})
-        header = f"Value ({100 * self.conf_level:g}% CI)"
-        note = "Intervals are Clopper and Pearson's."
+        titles = pd.DataFrame({"metric": list(_TITLES), "title": map(worded, _TITLES.values())})
+        header = with_interval(say("Value"), self.conf_level)
+        notes = [say("Intervals are Clopper and Pearson's.")]
         if table["estimate"][table["metric"] != "mcnemar"].isna().any():
-            note += " A dash marks a figure that is undefined for these counts."
+            notes.append(say("A dash marks a figure that is undefined for these counts."))
         if not math.isnan(p := self.mcnemar_p_value):
-            note = f"McNemar's test that errors go each way equally often: {format_p(p)}. {note}"
+            test = say("McNemar's test that errors go each way equally often: {p}.", p=format_p(p))
+            notes.insert(0, test)
         if self.stated_prevalence:
-            note += " The predictive values are at the stated prevalence."
+            notes.append(say("The predictive values are at the stated prevalence."))
+        caption = say("Figures, with {label} as positive", label=self.positive)
         value = doc.TableColumn(
             "estimate", header, "decimal", digits=4, interval=("conf_low", "conf_high")
         )
         return doc.Table(
             titles.merge(table[own]),
-            [doc.TableColumn("title", "Figure"), value],
-            "Figures" if self.positive is None else f"Figures, with {self.positive} as positive",
-            name="Confusion figures",
-            note=note,
+            [doc.TableColumn("title", say("Measure")), value],
+            say("Overall figures") if self.positive is None else caption,
+            name=say("Confusion figures"),
+            note=sentences(notes),
         )
 
     def _classes(self) -> doc.Table:
@@ -284,9 +305,9 @@ class ConfusionMatrix(Result):
         ]
         return doc.Table(
             figures.assign(label=list(map(str, self.labels))),
-            [doc.TableColumn("label", "Class"), *columns],
-            "Each class against the others",
-            name="Figures by class",
+            [doc.TableColumn("label", say("Class")), *columns],
+            say("Each class against the others"),
+            name=say("Figures by class"),
         )
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stattree.messages import say, sentences
 from stattree.report import document as doc
-from stattree.report.formats import format_number
+from stattree.report.formats import format_level, format_number, with_interval
 from stattree.report.result import Result
 from stattree.stats import arguments
 from stattree.stats.intervals import wilson_interval
@@ -57,45 +58,54 @@ class GoalCheck(Result):
         )
 
     def document(self) -> doc.Document:
-        return doc.Document("Goal check", self.blocks())
+        return doc.Document(say("Goal check"), self.blocks())
 
     def blocks(self) -> list[doc.Block]:
         """The verdict and its figures, to stand in a larger report."""
-        header = f"Achieved ({100 * self.conf_level:g}% CI)"
+        header = with_interval(say("Achieved"), self.conf_level)
         figures = doc.Table(
-            self.table.assign(title=["Recall", "False positive rate"]),
+            self.table.assign(title=[say("Recall"), say("False positive rate")]),
             [
-                doc.TableColumn("title", "Figure"),
-                doc.TableColumn("goal", "Goal", "percent"),
+                doc.TableColumn("title", say("Measure")),
+                doc.TableColumn("goal", say("Goal"), "percent"),
                 doc.TableColumn("estimate", header, "percent", interval=("conf_low", "conf_high")),
             ],
-            f"At the best threshold, which flags {self._flagged()}",
-            name="Goal",
-            note="The intervals are Wilson's. They do not allow for choosing the threshold, or "
-            "fitting the score, on these rows.",
+            self._caption(),
+            name=say("Goal"),
+            note=say(
+                "The intervals are Wilson's. They do not allow for choosing the threshold, or "
+                "fitting the score, on these rows."
+            ),
         )
         return [doc.Callout(self._verdict()), figures]
 
-    def _flagged(self) -> str:
-        if math.isinf(self.threshold):
-            return "no row" if self.threshold > 0 else "every row"
-        return f"scores of {self.threshold!r} or more"
+    def _caption(self) -> str:
+        if self.threshold == math.inf:
+            return say("At the best threshold, which flags no row")
+        if self.threshold == -math.inf:
+            return say("At the best threshold, which flags every row")
+        return say(
+            "At the best threshold, which flags scores of {score} or more", score=self.threshold
+        )
 
     def _verdict(self) -> str:
         recall, rate, needed = (
             format_number(share, "percent")
             for share in (self.recall, self.false_positive_rate, self.false_positive_rate_needed)
         )
-        text = (
-            f"The goal is {'met' if self.met else 'not met'}: recall of "
-            f"{100 * self.goal_recall:g}% for {self.positive} at a false positive rate of "
-            f"{100 * self.goal_false_positive_rate:g}% or less. The best is {recall} at {rate}."
+        goal = say(
+            "recall of {recall} for {label} at a false positive rate of {rate} or less",
+            recall=format_level(self.goal_recall),
+            label=self.positive,
+            rate=format_level(self.goal_false_positive_rate),
         )
+        best = say("The best is {recall} at {rate}.", recall=recall, rate=rate)
         if not self.met:
-            return f"{text} The wanted recall takes a false positive rate of {needed}."
-        if not self.met_with_margin:
-            return f"{text} The margin is within sampling error, so other rows may miss it."
-        return text
+            cost = say("The wanted recall takes a false positive rate of {rate}.", rate=needed)
+            return sentences([say("The goal is not met: {goal}.", goal=goal), best, cost])
+        doubt = say("The margin is within sampling error, so other rows may miss it.")
+        met = say("The goal is met: {goal}.", goal=goal)
+        return sentences([met, best, "" if self.met_with_margin else doubt])
 
 
 def check_goal(

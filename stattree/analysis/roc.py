@@ -11,8 +11,15 @@ import pandas as pd
 from stattree.analysis.goal import GoalCheck, check_goal
 from stattree.data.vectors import from_series
 from stattree.errors import DataError
+from stattree.messages import named, say, sentences
 from stattree.report import document as doc
-from stattree.report.formats import format_interval, format_number, format_p
+from stattree.report.formats import (
+    format_interval,
+    format_level,
+    format_number,
+    format_p,
+    with_interval,
+)
 from stattree.report.pictures import CURVE_SIZE, Curve, plot_roc
 from stattree.report.result import Result
 from stattree.stats import arguments
@@ -89,11 +96,11 @@ class Roc(Result):
         x, y = table["false_positive_rate"].to_numpy(), table["recall"].to_numpy()
         reached = np.searchsorted(x + y, np.linspace(0, 2, _MOST_DRAWN))
         kept = np.union1d(reached, np.maximum(reached - 1, 0))
-        name = self.name if label is None else label
+        name = named(self.name) if label is None else label
         return Curve(f"{name} (AUC {format_number(self.auc, 'decimal')})", x[kept], y[kept])
 
     def document(self) -> doc.Document:
-        return doc.Document("ROC curve", self.blocks())
+        return doc.Document(say("ROC curve"), self.blocks())
 
     def blocks(self) -> list[doc.Block]:
         """The figures and the curve, to stand in a larger report."""
@@ -146,16 +153,21 @@ class RocTest(Result):
         return pd.DataFrame([row])
 
     def document(self) -> doc.Document:
-        return doc.Document("DeLong's test for two correlated ROC curves", self.blocks())
+        return doc.Document(say("DeLong's test for two correlated ROC curves"), self.blocks())
 
     def blocks(self) -> list[doc.Block]:
-        first, second = self.a.name, self.b.name
-        claim = {"two.sided": "differs from", "less": "is below", "greater": "is above"}
-        facts = {
-            "Alternative": f"the AUC of {first} {claim[self.alternative]} that of {second}",
-            "Difference in AUC": format_number(self.difference, "decimal", 4),
-            f"{100 * self.a.conf_level:g}% CI": format_interval(*self.conf_int, "decimal", 4),
-            "Test": f"Z = {format_number(self.statistic)}, {format_p(self.p_value)}",
+        names = {"first": named(self.a.name), "second": named(self.b.name)}
+        claims = {
+            "two.sided": say("the AUC of {first} differs from that of {second}", **names),
+            "less": say("the AUC of {first} is below that of {second}", **names),
+            "greater": say("the AUC of {first} is above that of {second}", **names),
+        }
+        interval = say("{level} CI", level=format_level(self.a.conf_level))
+        facts: dict[str, str] = {
+            say("Alternative"): claims[self.alternative],
+            say("Difference in AUC"): format_number(self.difference, "decimal", 4),
+            interval: format_interval(*self.conf_int, "decimal", 4),
+            say("Test"): f"Z = {format_number(self.statistic)}, {format_p(self.p_value)}",
         }
         *figures, picture = _describe(self.a, self.b)
         return [*figures, doc.Facts(facts), picture]
@@ -307,39 +319,46 @@ def _finite(score: Any, name: str) -> Floats:
 
 def _describe(*curves: Roc) -> list[doc.Block]:
     first = curves[0]
-    summary = f"The positive class is {first.positive}: {first.events:,} of {first.n:,} rows."
+    summary = [
+        say(
+            "The positive class is {label}: {events:,} of {n:,} rows.",
+            label=first.positive,
+            events=first.events,
+            n=first.n,
+        )
+    ]
     if first.n_missing:
-        summary += f" Rows left out for a missing value: {first.n_missing:,}."
+        summary.append(say("Rows left out for a missing value: {count:,}.", count=first.n_missing))
     backwards = [
         doc.Callout(
-            f"{curve.name} runs backwards: higher values go with rows that are not "
-            f"{curve.positive}. Check that it is the score of this class, or pass event=.",
+            say(
+                "{name} runs backwards: higher values go with rows that are not {label}. Check "
+                "that it is the score of this class, or pass event=.",
+                name=named(curve.name),
+                label=curve.positive,
+            ),
             "warning",
         )
         for curve in curves
         if curve.conf_int[1] < 0.5
     ]
-    level = f"({100 * first.conf_level:g}% CI)"
+    auc, gini = (with_interval(name, first.conf_level) for name in (say("AUC"), say("Gini")))
     figures = doc.Table(
         pd.DataFrame(
-            [(c.name, c.auc, *c.conf_int, c.gini, *c.gini_conf_int) for c in curves],
+            [(named(c.name), c.auc, *c.conf_int, c.gini, *c.gini_conf_int) for c in curves],
             columns=["score", "auc", "conf_low", "conf_high", "gini", "gini_low", "gini_high"],
         ),
         [
-            doc.TableColumn("score", "Score"),
-            doc.TableColumn(
-                "auc", f"AUC {level}", "decimal", digits=4, interval=("conf_low", "conf_high")
-            ),
-            doc.TableColumn(
-                "gini", f"Gini {level}", "decimal", digits=4, interval=("gini_low", "gini_high")
-            ),
+            doc.TableColumn("score", say("Score")),
+            doc.TableColumn("auc", auc, "decimal", digits=4, interval=("conf_low", "conf_high")),
+            doc.TableColumn("gini", gini, "decimal", digits=4, interval=("gini_low", "gini_high")),
         ],
-        "Area under the ROC curve, with DeLong's interval",
-        name="AUC",
+        say("Area under the ROC curve, with DeLong's interval"),
+        name=say("AUC"),
     )
     picture = doc.Figure(
         lambda ax: plot_roc([curve.curve() for curve in curves], ax=ax),
-        f"ROC curve for {first.positive}",
+        say("ROC curve for {label}", label=first.positive),
         size=CURVE_SIZE,
     )
-    return [doc.Paragraph(summary), *backwards, figures, picture]
+    return [doc.Paragraph(sentences(summary)), *backwards, figures, picture]

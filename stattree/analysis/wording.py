@@ -10,7 +10,13 @@ from stattree.analysis.outcomes.outcome import Outcome
 from stattree.data.formulas.syntax import Column, columns_of
 from stattree.messages import label_of, level_of, named, say, with_unit
 from stattree.report.document import TableColumn
-from stattree.report.formats import NumberKind, format_interval, format_level, format_number
+from stattree.report.formats import (
+    NumberKind,
+    format_interval,
+    format_level,
+    format_number,
+    with_interval,
+)
 
 # Rarer events than this are counted per 1,000.
 _LEAST_PERCENT = 0.01
@@ -20,10 +26,14 @@ _PLAIN_EVENTS = ("1", "true", "yes")
 
 def subject_of(outcome: Outcome) -> str:
     """What is counted or summed: `lapse`, or `status = lapsed`."""
-    name = named(outcome.name, _without_code(outcome.name))
-    if outcome.event is None:
+    return event_name(outcome.name, outcome.event)
+
+
+def event_name(column: str, level: str | None) -> str:
+    name = named(column, _without_code(column))
+    if level is None:
         return name
-    event = level_of(outcome.name, outcome.event)
+    event = level_of(column, level)
     return (
         name if event.lower() in _PLAIN_EVENTS else say("{name} = {level}", name=name, level=event)
     )
@@ -152,7 +162,7 @@ class Scale:
 
     @property
     def estimate_column(self) -> TableColumn:
-        header = say("{measure} ({interval})", measure=self.header, interval=self.interval)
+        header = with_interval(self.header, self.conf_level)
         limits = ("conf_low", "conf_high")
         return TableColumn("estimate", header, self.kind, digits=self.digits, interval=limits)
 

@@ -16,6 +16,7 @@ from stattree.data.collation import sort_levels
 from stattree.data.labels import MISSING, label_of, number_label
 from stattree.data.limits import LARGEST_EXACT, MAX_LEVELS
 from stattree.errors import DataError
+from stattree.messages import say
 
 Kind = Literal["numeric", "logical", "date", "datetime", "factor", "ordered", "text"]
 SECONDS_A_DAY = 86_400
@@ -23,13 +24,13 @@ TEXT = pd.StringDtype("pyarrow", np.nan)
 """The dtype of text in pandas 3, which pandas 2.3 has but does not choose by itself."""
 
 _DESCRIPTIONS = {
-    "numeric": "numbers",
-    "logical": "true/false values",
-    "date": "dates",
-    "datetime": "dates with times",
-    "factor": "categories",
-    "ordered": "ordered categories",
-    "text": "text",
+    "numeric": say("numbers"),
+    "logical": say("true/false values"),
+    "date": say("dates"),
+    "datetime": say("dates with times"),
+    "factor": say("categories"),
+    "ordered": say("ordered categories"),
+    "text": say("text"),
 }
 _ZONE = re.compile(r"(?<=\d)([ T]\d\d:[\d:.]+) ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
 _OBJECT_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")

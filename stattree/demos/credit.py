@@ -10,6 +10,7 @@ from stattree.analysis.segments.api import node_tests
 from stattree.analysis.segments.result import Segments
 from stattree.cart.fit import rpart
 from stattree.data import datasets
+from stattree.messages import say
 from stattree.report import document as doc
 from stattree.report.formats import format_number
 from stattree.report.result import Result
@@ -18,9 +19,9 @@ FORMULA = (
     "Good.Loan ~ Duration.in.month + Installment.rate.in.percentage.of.disposable.income"
     " + Credit.amount + Other.installment.plans"
 )
-_TITLE = "German credit: which loans go bad"
+_TITLE = say("German credit: which loans go bad")
 _EVENT = "BadLoan"
-_SOURCE = (
+_SOURCE = say(
     "The data is Hans Hofmann's Statlog German credit data, from the UCI Machine Learning "
     "Repository (CC BY 4.0). The model is that of Zumel and Mount, Practical Data Science with R: "
     "four predictors, and a depth of at most 4."
@@ -38,38 +39,54 @@ class CreditExample(Result):
         return self.segments.table
 
     def document(self) -> doc.Document:
-        """The segment report, which has the confusion matrix already, with the goal added."""
+        """The segment report, with the model, its confusion matrix and the goal added."""
         report = self.segments.document()
         blocks = list(report.blocks)
-        for heading, addition in (("Data", self._model()), ("Method", self._goal())):
-            place = blocks.index(doc.Heading(heading))
-            blocks[place:place] = addition
+        place = blocks.index(doc.Heading(say("Data")))
+        blocks[place:place] = [*self._model(), *self.matrix.blocks(), *self._goal()]
         return replace(report, title=_TITLE, blocks=blocks)
+
+    def r_script(self) -> str:
+        return self.segments.r_script()
 
     def terminal_document(self, width: int) -> doc.Document:
         nodes = self.segments.terminal_document(width).blocks
         blocks = [*self._model(), *self.matrix.blocks(), *self._goal()]
-        return doc.Document(_TITLE, [*blocks, doc.Heading("Each node against the rest"), *nodes])
+        return doc.Document(
+            _TITLE, [*blocks, doc.Heading(say("Each node against the rest")), *nodes]
+        )
 
     def _model(self) -> list[doc.Block]:
         matrix = self.matrix
-        figures = (
-            f"On the loans that grew it, the tree has accuracy {matrix.accuracy:.7g}, precision "
-            f"{matrix.precision:.7g}, recall {matrix.recall:.7g} and false positive rate "
-            f"{matrix.false_positive_rate:.7g}, with {matrix.positive} as the positive class."
+        figures = say(
+            "On the loans that grew it, the tree has accuracy {accuracy:.7g}, precision "
+            "{precision:.7g}, recall {recall:.7g} and false positive rate {rate:.7g}, with "
+            "{label} as the positive class.",
+            accuracy=matrix.accuracy,
+            precision=matrix.precision,
+            recall=matrix.recall,
+            rate=matrix.false_positive_rate,
+            label=matrix.positive,
         )
         printed = doc.Code(str(self.segments.tree))
-        return [doc.Heading("The model"), doc.Paragraph(_SOURCE), printed, doc.Paragraph(figures)]
+        return [
+            doc.Heading(say("The model")),
+            doc.Paragraph(_SOURCE),
+            printed,
+            doc.Paragraph(figures),
+        ]
 
     def _goal(self) -> list[doc.Block]:
         auc = format_number(self.curve.auc, "decimal", 4)
-        question = (
+        question = say(
             "Could a lender catch 90% of the bad loans while turning down at most 25% of the good "
-            f"ones? As a score, the tree's probability of {_EVENT} has an AUC of {auc}."
+            "ones? As a score, the tree's probability of {label} has an AUC of {auc}.",
+            label=_EVENT,
+            auc=auc,
         )
         goal = self.curve.goal(recall=0.9, false_positive_rate=0.25)
         pictures = [block for block in self.curve.blocks() if isinstance(block, doc.Figure)]
-        heading = doc.Heading("The lender's goal (in-sample)")
+        heading = doc.Heading(say("The lender's goal (in-sample)"))
         return [heading, doc.Paragraph(question), *goal.blocks(), *pictures]
 
 

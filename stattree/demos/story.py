@@ -1,5 +1,6 @@
 """A worked example: several results told as one document."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -10,10 +11,10 @@ from stattree.report.result import Result
 
 @dataclass(frozen=True, eq=False)
 class Story(Result):
-    """`table` is that of the example's main result."""
+    """`table` is that of the example's main result. `tell` words results that it already has."""
 
     table: pd.DataFrame = field()
-    report: Document
+    tell: Callable[[], Document]
 
     def document(self) -> Document:
-        return self.report
+        return self.tell()

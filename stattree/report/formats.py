@@ -58,6 +58,12 @@ def format_level(level: float) -> str:
     return f"{100 * level:g}%"
 
 
+def with_interval(header: str, level: float) -> str:
+    """The heading of an estimate and its limits: `Rate (95% CI)`."""
+    interval = say("{level} CI", level=format_level(level))
+    return say("{measure} ({interval})", measure=header, interval=interval)
+
+
 def format_p(value: float | None, floor: float | None = None) -> str:
     """`p = 0.012` or `p < 0.001`, for a sentence."""
     is_tiny = value is not None and value < _LEAST_P_IN_A_SENTENCE

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stattree.messages import say, say_count
+from stattree.messages import say, say_count, worded
 from stattree.report import document as doc
 from stattree.report.formats import format_number
 from stattree.report.pictures import TreeNode, plot_tree, tree_size
@@ -85,7 +85,7 @@ class TreeReport(Result):
         rows = pd.DataFrame(
             {
                 "node": node.number,
-                "rule": rules[node.number],
+                "rule": worded(rules[node.number]),
                 "depth": node.depth,
                 "n": node.n,
                 "prediction": _prediction(tree, node) if tree.method == "class" else node.value,

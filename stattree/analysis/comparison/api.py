@@ -17,6 +17,7 @@ from stattree.analysis.study.options import merge_controls
 from stattree.analysis.study.task import Task, read_task
 from stattree.cart.folds import DEFAULT_SEED
 from stattree.errors import DataError, StattreeError
+from stattree.messages import say
 from stattree.progress import progress
 from stattree.stats import arguments
 from stattree.tree.settings import Controls, make_control, shows_controls
@@ -82,18 +83,23 @@ def compare(
     features = None if boundary is None else find_features(task, boundary)
 
     if folds is not None:
-        tested_in, design = splits.split_in_folds(task, folds), f"{folds} stratified folds"
+        tested_in, design = (
+            splits.split_in_folds(task, folds),
+            say("{count} stratified folds", count=folds),
+        )
     elif other is None:
         share = arguments.probability(_TEST_SHARE if holdout is None else holdout, "holdout")
         tested_in = splits.split_by_share(task, share)
-        design = f"a stratified {100 - 100 * share:g}/{100 * share:g} split"
+        design = say(
+            "a stratified {train:g}/{test:g} split", train=100 - 100 * share, test=100 * share
+        )
     else:
         tested_in = np.repeat([splits.NEVER, 0], [len(task) - task.n_held, task.n_held])
-        design = "a holdout table"
+        design = say("a holdout table")
     splits.check_split(task, tested_in)
 
     n_folds = int(tested_in.max()) + 1
-    with progress("Fitting models", n_folds * len(chosen)) as advance:
+    with progress(say("Fitting models"), n_folds * len(chosen)) as advance:
         runs = [
             _Run(task, tested_in == fold, chosen, control, threshold, advance)
             for fold in range(n_folds)

@@ -15,6 +15,7 @@ from stattree.analysis.comparison.splits import sample
 from stattree.analysis.study.task import Task
 from stattree.data.formulas.syntax import Column
 from stattree.errors import StattreeError
+from stattree.messages import level_of, named, say
 from stattree.report.pictures import plot_boundary
 from stattree.stats.intervals import Floats
 
@@ -65,8 +66,11 @@ class Plane:
         fitted = training.fit(name, model)
         scores, chosen = fitted.predict(grid)
 
-        x_label, y_label = (train.frame.predictors[variable].name for variable in features)
-        options: dict[str, Any] = {"threshold": None, "score_label": f"Predicted {train.name}"}
+        x_label, y_label = (named(train.frame.predictors[variable].name) for variable in features)
+        options: dict[str, Any] = {
+            "threshold": None,
+            "score_label": say("Predicted {label}", label=named(train.name)),
+        }
         if chosen is not None:
             x, y = (shown.frame.columns[variable] for variable in features)
             options = {"points": (x, y, np.array(train.classes)[shown.y])}
@@ -74,7 +78,9 @@ class Plane:
             if train.event is not None and has_chances:
                 scores = scores[:, 1]
                 options["threshold"] = self.threshold
-                options["score_label"] = f"Probability of {train.event}"
+                options["score_label"] = say(
+                    "Probability of {event}", event=level_of(train.name, train.event)
+                )
             else:
                 scores, options["classes"] = chosen.astype(float), train.classes
         surface = scores.reshape(_STEPS, _STEPS)

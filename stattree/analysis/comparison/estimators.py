@@ -8,6 +8,7 @@ import numpy as np
 from stattree.analysis.comparison.splits import sample
 from stattree.analysis.study.task import Task
 from stattree.cart.threads import thread_count
+from stattree.messages import say, worded
 
 TREE = "tree"
 LOGISTIC = "logistic regression"
@@ -21,7 +22,14 @@ _EXACT_SVM_ROWS, _EXACT_SVM_COLUMNS = 5_000, 64
 _SVM_ROWS, _SVM_LANDMARKS = 30_000, 300
 _ROWS_A_TREE, _FOREST_DEPTH = 20_000, 14
 _SMALL_FOREST_WORK = 40_000
-_FAMILIES = {0: "normal", 1: "Poisson", 1.5: "Tweedie (power 1.5)", 2: "gamma"}
+_FAMILIES = {0: say("normal"), 1: say("Poisson"), 1.5: say("Tweedie (power 1.5)"), 2: say("gamma")}
+_TITLES = {
+    TREE: say("tree"),
+    LOGISTIC: say("logistic regression"),
+    SVM: say("support vector machine"),
+    FOREST: say("random forest"),
+    BOOSTING: say("gradient boosting"),
+}
 
 
 class Recipe(NamedTuple):
@@ -32,6 +40,11 @@ class Recipe(NamedTuple):
     rows: Any = slice(None)
 
 
+def model_title(name: str) -> str:
+    """A model's name for a reader. The user's own names stay."""
+    return str(worded(_TITLES.get(name, name)))
+
+
 def family_name(task: Task) -> str:
     return _FAMILIES[task.power]
 
@@ -39,7 +52,9 @@ def family_name(task: Task) -> str:
 def _logistic(task: Task, width: int) -> Recipe:
     from sklearn.linear_model import LogisticRegression
 
-    return Recipe(LogisticRegression(max_iter=1000), "main effects, with a ridge penalty (C = 1)")
+    return Recipe(
+        LogisticRegression(max_iter=1000), say("main effects, with a ridge penalty (C = 1)")
+    )
 
 
 def _glm(task: Task, width: int) -> Recipe:
@@ -49,8 +64,11 @@ def _glm(task: Task, width: int) -> Recipe:
     penalty = abs(task.mean) ** (2 - task.power) / len(task) if task.power else 1 / len(task)
     solver = "newton-cholesky" if width <= 200 else "lbfgs"
     model = TweedieRegressor(power=task.power, alpha=penalty, solver=solver, max_iter=300)
-    link = "log" if task.power else "identity"
-    return Recipe(model, f"main effects, {family_name(task)} with the {link} link")
+    if task.power:
+        return Recipe(
+            model, say("main effects, {family} with the log link", family=family_name(task))
+        )
+    return Recipe(model, say("main effects, normal with the identity link"))
 
 
 def _svm(task: Task, width: int) -> Recipe:
@@ -61,7 +79,7 @@ def _svm(task: Task, width: int) -> Recipe:
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import SVC, LinearSVC
 
-    text = "radial kernel, balanced classes, Platt's probabilities"
+    text = say("radial kernel, balanced classes, Platt's probabilities")
     work = len(task) ** 2 * max(width, _EXACT_SVM_COLUMNS)
     if work <= _EXACT_SVM_ROWS**2 * _EXACT_SVM_COLUMNS:
         folds = StratifiedKFold(3, shuffle=True, random_state=task.seed)
@@ -71,9 +89,17 @@ def _svm(task: Task, width: int) -> Recipe:
     kernel = Nystroem(n_components=_SVM_LANDMARKS, random_state=task.seed)
     approximate = make_pipeline(kernel, LinearSVC(C=0.1, class_weight="balanced", dual=False))
     split = StratifiedShuffleSplit(1, test_size=0.2, random_state=task.seed)
-    text += f"; for speed the kernel is approximated from {_SVM_LANDMARKS} rows (Nyström)"
+    text = say(
+        "{settings}; for speed the kernel is approximated from {count} rows (Nyström)",
+        settings=text,
+        count=_SVM_LANDMARKS,
+    )
     if len(rows) < len(task):
-        text += f", and it is fitted on a sample of {len(rows):,} training rows"
+        text = say(
+            "{settings}, and it is fitted on a sample of {count:,} training rows",
+            settings=text,
+            count=len(rows),
+        )
     return Recipe(CalibratedClassifierCV(approximate, cv=split, ensemble=True), text, rows)
 
 
@@ -93,7 +119,15 @@ def _forest(task: Task, width: int) -> Recipe:
         n_jobs=thread_count(),
         random_state=task.seed,
     )
-    return Recipe(model, f"{trees} trees of {rows:,} rows each, leaves of {leaf} or more")
+    return Recipe(
+        model,
+        say(
+            "{trees} trees of {rows:,} rows each, leaves of {leaf} or more",
+            trees=trees,
+            rows=rows,
+            leaf=leaf,
+        ),
+    )
 
 
 def _boosting(task: Task, width: int) -> Recipe:
@@ -116,8 +150,14 @@ def _boosting(task: Task, width: int) -> Recipe:
     else:
         loss = {0: "squared_error", 2: "gamma"}.get(int(task.power), "poisson")
         model = HistGradientBoostingRegressor(loss=loss, **settings)
-    text = f"{'up to ' * stops_early}{model.max_iter} trees of {model.max_leaf_nodes} leaves"
-    return Recipe(model, text + ", stopped early on part of the training rows" * stops_early)
+    facts = {"trees": model.max_iter, "leaves": model.max_leaf_nodes}
+    if not stops_early:
+        return Recipe(model, say("{trees} trees of {leaves} leaves", **facts))
+    text = say(
+        "up to {trees} trees of {leaves} leaves, stopped early on part of the training rows",
+        **facts,
+    )
+    return Recipe(model, text)
 
 
 RECIPES: dict[str, Callable[[Task, int], Recipe]] = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from stattree.analysis.comparison import scores
 from stattree.analysis.comparison.boundary import Plane, find_features
-from stattree.analysis.comparison.estimators import TREE
+from stattree.analysis.comparison.estimators import TREE, model_title
 from stattree.analysis.comparison.fitting import Models, full_name
 from stattree.analysis.confusion import ConfusionMatrix
 from stattree.analysis.roc import Roc, roc
@@ -73,7 +73,10 @@ class ComparisonFacts:
 
     def plot_roc(self, *, ax: Axes | None = None) -> Axes:
         curves = [
-            replace(self.roc(name).curve(), label=f"{name} ({format_number(auc, 'decimal')})")
+            replace(
+                self.roc(name).curve(),
+                label=f"{model_title(name)} ({format_number(auc, 'decimal')})",
+            )
             for name, auc in zip(self.models, self.table.get("auc", self.table.index), strict=True)
         ]
         return plot_roc(curves, ax=ax)

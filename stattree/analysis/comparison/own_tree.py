@@ -18,6 +18,7 @@ from stattree.analysis.study.task import Task
 from stattree.cart.fit import fit_frame
 from stattree.data.formulas.frame import ModelFrame
 from stattree.errors import DataError
+from stattree.messages import listed, named, say, say_count
 from stattree.stats.intervals import Floats
 from stattree.tree import routing
 from stattree.tree.model import Tree
@@ -60,13 +61,16 @@ class OwnTree:
     @property
     def description(self) -> str:
         leaves = sum(node.is_leaf for node in self.tree.nodes)
-        text = f"{leaves:,} {'leaves' if leaves > 1 else 'leaf'}"
+        text = say_count("{count:,} leaf", "{count:,} leaves", leaves)
         if not math.isnan(self.error):
-            text += ", pruned by cross-validation within the training rows"
+            text = say("{size}, pruned by cross-validation within the training rows", size=text)
         if self.error >= 1:
-            text += ", where no split did better than none"
+            text = say("{settings}, where no split did better than none", settings=text)
         if self.left_out:
-            text += f"; it leaves out {', '.join(self.left_out)} (too many levels)"
+            names = listed(map(named, self.left_out))
+            text = say(
+                "{settings}; it leaves out {names} (too many levels)", settings=text, names=names
+            )
         return text
 
     def _locate(self, task: Task) -> NDArray[np.intp]:

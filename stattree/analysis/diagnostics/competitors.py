@@ -35,6 +35,9 @@ def competitor_table(tree: Tree, data: pd.DataFrame, positions: NDArray[Any]) ->
             gains = split.improve, split.improve / node.primary.improve
             records.append((node.number, chosen[2], name, rule, *gains, abs(correlation)))
     table = pd.DataFrame(records, columns=_COLUMNS)
+    # As objects, the rules can still be worded in a report's language.
+    for key in ("chosen", "rule"):
+        table[key] = pd.Series([record[_COLUMNS.index(key)] for record in records], dtype=object)
     return table.assign(close=table["improve_ratio"] >= CLOSE)
 
 

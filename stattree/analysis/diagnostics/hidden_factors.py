@@ -20,9 +20,10 @@ from stattree.data.formulas.evaluation import unknown_column
 from stattree.data.formulas.expressions import parse_rule
 from stattree.data.formulas.syntax import Column, columns_of, r_source
 from stattree.errors import DataError, StattreeError
-from stattree.messages import listed, say
+from stattree.messages import joined, listed, named, say
 from stattree.tree.model import Tree
 from stattree.tree.settings import shows_keywords
+from stattree.tree.stated_rules import stated_rule
 
 _FIGURES = ("n", "events", "estimate", "conf_low", "conf_high", "rest_estimate")
 _TESTS = ("p_adjusted", "p_split", "p_floor", "significant", "verdict")
@@ -85,16 +86,18 @@ def _uncover(
     if without is not None:
         names = [without] if isinstance(without, str) else list(without)
         if fewer := _formula_without(found, formula, names):
-            regrown[" and ".join(names)] = segment(fewer, table, **options)
+            regrown[joined(say(" and "), map(named, names))] = segment(fewer, table, **options)
         else:
-            notes.append(say("Without {names} no predictor is left.", names=listed(names)))
+            notes.append(
+                say("Without {names} no predictor is left.", names=listed(map(named, names)))
+            )
     if without_segment is not None:
         label, rule = _segment_rule(found, without_segment)
         rest = table.outside(parse_rule(rule))
         if isinstance(options["holdout"], DataTable):
             options["holdout"] = options["holdout"].outside(parse_rule(rule))
         try:
-            regrown[f"the rows with {label}"] = segment(formula, rest, **options)
+            regrown[say("the rows with {rule}", rule=label)] = segment(formula, rest, **options)
         except DataError as error:
             notes.append(
                 say(
@@ -144,7 +147,7 @@ def _formula_without(found: Segments, formula: str, names: list[str]) -> str | N
 def _segment_rule(found: Segments, given: Any) -> tuple[str, str]:
     """A short label and the exact rule."""
     if isinstance(given, str):
-        return given, given
+        return stated_rule(given), given
     rules = found.table.set_index("node")["rule"].iloc[1:]
     if not isinstance(given, numbers.Integral) or given not in rules:
         nodes = ", ".join(map(str, rules.index)) or "none"

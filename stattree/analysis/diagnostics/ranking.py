@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from stattree.analysis.study.task import Task, read_task
 from stattree.cart.folds import DEFAULT_SEED
 from stattree.cart.threads import map_in_threads
+from stattree.messages import named, say
 from stattree.progress import progress
 from stattree.report import document as doc
-from stattree.report.formats import format_number
+from stattree.report.formats import format_level, format_number
 from stattree.report.pictures import plot_bars, rows_size
 from stattree.report.result import Result
 from stattree.stats.information import Information, bands, rate_information, table_information
@@ -36,48 +37,63 @@ class FeatureRanking(Result):
     notes: tuple[str, ...]
 
     def document(self) -> doc.Document:
-        return doc.Document(f"Features ranked for {self.outcome}", self.blocks())
+        return doc.Document(
+            say("Features ranked for {outcome}", outcome=named(self.outcome)), self.blocks()
+        )
 
     def blocks(self) -> list[doc.Block]:
         """The ranking, to stand in a larger report."""
-        table = self.table
+        table = self.table.assign(feature=self.table["feature"].map(named))
         top = table.head(_MOST_SHOWN)
         labels = top["feature"].tolist()
         ranking = doc.Table(
             table,
             [
-                doc.TableColumn("rank", "Rank", "id"),
-                doc.TableColumn("feature", "Feature"),
-                doc.TableColumn("score", "Score", "decimal", digits=4),
-                doc.TableColumn("information", "Information", "decimal", digits=4),
-                doc.TableColumn("chance", "Chance", "decimal", digits=4),
-                doc.TableColumn("groups", "Groups", "count"),
-                doc.TableColumn("p_adjusted", "Adjusted p", "p"),
+                doc.TableColumn("rank", say("Rank"), "id"),
+                doc.TableColumn("feature", say("Feature")),
+                doc.TableColumn("score", say("Score"), "decimal", digits=4),
+                doc.TableColumn("information", say("Information"), "decimal", digits=4),
+                doc.TableColumn("chance", say("Chance"), "decimal", digits=4),
+                doc.TableColumn("groups", say("Groups"), "count"),
+                doc.TableColumn("p_adjusted", say("Adjusted p"), "p"),
             ],
-            "Mutual information with the outcome, in nats",
-            name="Features",
-            note="Groups are levels, or a number's bands, and gaps are a group. Chance is "
-            f"what shuffled outcomes exceed {100 * self.alpha:g}% of the time, and the score is "
-            "the information beyond it. The p-values are approximate, with Holm's adjustment.",
+            say("Mutual information with the outcome, in nats"),
+            name=say("Features"),
+            note=say(
+                "Groups are levels, or a number's bands, and gaps are a group. Chance is "
+                "what shuffled outcomes exceed {level} of the time, and the score is "
+                "the information beyond it. The p-values are approximate, with Holm's adjustment.",
+                level=format_level(self.alpha),
+            ),
             keys=2,
         )
         picture = doc.Figure(
             lambda ax: plot_bars(
-                labels, top["score"], kind="decimal", digits=4, xlabel="Score, in nats", ax=ax
+                labels, top["score"], kind="decimal", digits=4, xlabel=say("Score, in nats"), ax=ax
             ),
-            "Each feature's score" if len(top) == len(table) else f"The {len(top)} best scores",
+            say("Each feature's score")
+            if len(top) == len(table)
+            else say("The {count} best scores", count=len(top)),
             size=lambda: rows_size(labels),
         )
         return [doc.Callout(self._verdict()), ranking, picture, doc.Bullets(self.notes)]
 
     def _verdict(self) -> str:
         found = self.table[self.table["significant"]]
+        outcome = named(self.outcome)
         if found.empty:
-            return f"No feature, taken alone, says more about {self.outcome} than chance would."
-        score = format_number(found["score"].iloc[0], "decimal", 4)
-        return (
-            f"{found['feature'].iloc[0]} says most about {self.outcome} ({score} nats). Features "
-            f"that say more than chance would: {len(found):,} of {len(self.table):,}."
+            return say(
+                "No feature, taken alone, says more about {outcome} than chance would.",
+                outcome=outcome,
+            )
+        return say(
+            "{name} says most about {outcome} ({score} nats). Features that say more than chance "
+            "would: {found:,} of {count:,}.",
+            name=named(found["feature"].iloc[0]),
+            outcome=outcome,
+            score=format_number(found["score"].iloc[0], "decimal", 4),
+            found=len(found),
+            count=len(self.table),
         )
 
 
@@ -113,7 +129,7 @@ def rank_features(
     """
     task = read_task(formula, data, locals())
     predictors, measure = task.frame.predictors, _Measure(task, alpha)
-    with progress("Ranking features", len(predictors)) as advance:
+    with progress(say("Ranking features"), len(predictors)) as advance:
 
         def work(variable: int) -> _Score:
             score = measure(variable)
@@ -127,7 +143,7 @@ def rank_features(
     table["significant"] = table["p_adjusted"] <= alpha
     table = table.sort_values(["score", "p_value"], ascending=[False, True], ignore_index=True)
     table["rank"] = table.index + 1
-    caution = (
+    caution = say(
         "Each feature is taken alone: two that say the same both rank high, and one that matters "
         "only together with another may rank low."
     )

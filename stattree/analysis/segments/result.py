@@ -10,13 +10,13 @@ import pandas as pd
 
 from stattree.analysis.segments import r_check
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.analysis.segments.report.periods import periods_plot
 from stattree.analysis.segments.report.document import (
     notebook_document,
     plot,
     segment_document,
     terminal_document,
 )
+from stattree.analysis.segments.report.periods import periods_plot
 from stattree.analysis.segments.report.tables import shareable_table
 from stattree.analysis.segments.report.terms import Terms
 from stattree.data.files.read import as_frame

@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from stattree.messages import say, sentences, worded
 from stattree.report import document as doc
 from stattree.report.result import Result
 
 _TITLES = {
-    "n": "Rows",
-    "events": "Events",
-    "estimate": "Estimate",
-    "rest_estimate": "Estimate of the rest",
-    "statistic": "Test statistic",
-    "p_classic": "Classic p",
-    "tree_n": "Tree: rows in the node",
-    "tree_yval": "Tree: fitted value",
-    "rows_routed_otherwise": "Tree: rows routed otherwise",
+    "n": say("Rows"),
+    "events": say("Events"),
+    "estimate": say("Estimate"),
+    "rest_estimate": say("Estimate of the rest"),
+    "statistic": say("Test statistic"),
+    "p_classic": say("Classic p"),
+    "tree_n": say("Tree: rows in the node"),
+    "tree_yval": say("Tree: fitted value"),
+    "rows_routed_otherwise": say("Tree: rows routed otherwise"),
 }
 _MOST_MISMATCHES = 20
 
@@ -35,39 +36,62 @@ class Verification(Result):
 
     @property
     def verdict(self) -> str:
-        table, who = self.table, f"R {self.r_version} with rpart {self.rpart_version}"
+        table = self.table
+        facts = {"r": self.r_version, "rpart": self.rpart_version, "count": len(table)}
         is_tree = table["figure"].isin(["tree_n", "tree_yval", "rows_routed_otherwise"])
+        if self.agrees and is_tree.any():
+            return say(
+                "R {r} with rpart {rpart} repeated the tree and the classic tests, and agrees on "
+                "all {count:,} figures.",
+                **facts,
+            )
         if self.agrees:
-            what = "the tree and the classic tests" if is_tree.any() else "the classic tests"
-            return f"{who} repeated {what}, and agrees on all {len(table):,} figures."
-        text = f"{who} disagrees on {(~table['agrees']).sum():,} of {len(table):,} figures."
-        if table["agrees"][~is_tree].all():
-            text += " The tests agree, but R grows another tree, as it may where two splits tie."
-        return text
+            return say(
+                "R {r} with rpart {rpart} repeated the classic tests, and agrees on all {count:,} "
+                "figures.",
+                **facts,
+            )
+        text = say(
+            "R {r} with rpart {rpart} disagrees on {wrong:,} of {count:,} figures.",
+            wrong=(~table["agrees"]).sum(),
+            **facts,
+        )
+        tie = say("The tests agree, but R grows another tree, as it may where two splits tie.")
+        return sentences([text, tie if table["agrees"][~is_tree].all() else ""])
 
     def blocks(self) -> list[doc.Block]:
-        table = self.table.assign(title=self.table["figure"].map(_TITLES))
+        table = self.table.assign(
+            title=self.table["figure"].map(lambda key: worded(_TITLES.get(key, key)))
+        )
         summary = table.groupby("title", sort=False, as_index=False).agg(
             nodes=("node", "size"), agreeing=("agrees", "sum")
         )
-        title = doc.TableColumn("title", "Figure")
+        title = doc.TableColumn("title", say("Measure"))
         counts = [
-            doc.TableColumn("nodes", "Nodes", "count"),
-            doc.TableColumn("agreeing", "Agree", "count"),
+            doc.TableColumn("nodes", say("Nodes"), "count"),
+            doc.TableColumn("agreeing", say("Agree"), "count"),
         ]
+        basis = say(
+            "R was given the table as stattree read it. Figures agree when they match to seven "
+            "significant digits. R does not repeat the adjusted p-values."
+        )
         blocks: list[doc.Block] = [
-            doc.Paragraph(
-                f"{self.verdict} R was given the table as stattree read it. Figures agree when "
-                "they match to seven significant digits. R does not repeat the adjusted p-values."
+            doc.Paragraph(sentences([self.verdict, basis])),
+            doc.Table(
+                summary,
+                [title, *counts],
+                say("stattree's figures against R's"),
+                name=say("R check"),
             ),
-            doc.Table(summary, [title, *counts], "stattree's figures against R's", name="R check"),
         ]
         if not self.agrees:
             values = [doc.TableColumn(key, kind="number", digits=8) for key in ("stattree", "R")]
-            columns = [doc.TableColumn("node", "Node", "id"), title, *values]
+            columns = [doc.TableColumn("node", say("Node"), "id"), title, *values]
             wrong = table[~table["agrees"]].head(_MOST_MISMATCHES)
-            blocks.append(doc.Table(wrong, columns, "The first that differ", name="R mismatches"))
+            blocks.append(
+                doc.Table(wrong, columns, say("The first that differ"), name=say("R mismatches"))
+            )
         return blocks
 
     def document(self) -> doc.Document:
-        return doc.Document("Check against R", self.blocks())
+        return doc.Document(say("Check against R"), self.blocks())

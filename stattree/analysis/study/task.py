@@ -23,7 +23,7 @@ from stattree.data.labels import MISSING, match_labels
 from stattree.data.limits import MAX_CLASSES
 from stattree.data.vectors import with_levels
 from stattree.errors import DataError, StattreeError
-from stattree.messages import say
+from stattree.messages import level_of, named, say
 from stattree.stats.intervals import Floats
 
 
@@ -59,7 +59,13 @@ class Task:
 
     @property
     def title(self) -> str:
-        return self.name if self.event is None else f"{self.name} = {self.event}"
+        return (
+            named(self.name)
+            if self.event is None
+            else say(
+                "{name} = {level}", name=named(self.name), level=level_of(self.name, self.event)
+            )
+        )
 
     @property
     def mean(self) -> float:

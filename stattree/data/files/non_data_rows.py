@@ -11,6 +11,7 @@ from stattree.data.files.grid import TextGrid, figure_columns, filled, flags, is
 from stattree.data.files.numbers import GAP_WORDS, scan_numbers
 from stattree.data.files.options import ReadingOptions, option
 from stattree.errors import DataError
+from stattree.messages import say
 
 _TOTAL = (
     r"(?:grand |sub-? ?)?totals?|sum|average|mean|totaal|totale|total général|(?:zwischen|gesamt)?"
@@ -32,14 +33,14 @@ def drop_margins(grid: TextGrid, options: ReadingOptions) -> None:
                 f"drop_lines (--drop-lines) names line {idle[0]}, which is not among the rows of "
                 f"{grid.source}. For lines above the header, give skip (--skip)."
             )
-        grid.drop(np.flatnonzero(np.isin(grid.lines, list(options.drop_lines))), "on request")
-    grid.drop(_rows_equal_to(grid, [""] * len(grid.names)), "empty")
-    grid.drop(_rows_equal_to(grid, grid.names), "repeated header")
+        grid.drop(np.flatnonzero(np.isin(grid.lines, list(options.drop_lines))), say("on request"))
+    grid.drop(_rows_equal_to(grid, [""] * len(grid.names)), say("empty"))
+    grid.drop(_rows_equal_to(grid, grid.names), say("repeated header"))
     if len(grid) > 1:
-        grid.drop(_notes(grid), "note below the table")
+        grid.drop(_notes(grid), say("note below the table"))
     if len(grid) > 2:
         sample = [grid.row(position) for position in range(1, min(len(grid) - 1, _SAMPLE_ROWS))]
-        grid.drop([0] if _holds_units(grid.row(0), sample) else [], "units")
+        grid.drop([0] if _holds_units(grid.row(0), sample) else [], say("units"))
         if options.totals != "keep":
             _drop_totals(grid, sample, options)
     _refuse_short_rows(grid)
@@ -116,7 +117,7 @@ def _drop_totals(grid: TextGrid, sample: list[list[str]], options: ReadingOption
             )
         subtotals = flags(pc.match_substring_regex(grid.columns[index], NAMES_A_TOTAL))
         totals = [p for p in np.flatnonzero(subtotals).tolist() if _has_blanks(grid.row(p), sample)]
-        grid.drop(sorted({position, *totals}), "totals")
+        grid.drop(sorted({position, *totals}), say("totals"))
 
 
 def _has_blanks(row: list[str], sample: list[list[str]]) -> bool:

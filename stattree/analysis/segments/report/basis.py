@@ -179,7 +179,7 @@ def limits(terms: Terms) -> Bullets:
                 "are too small until that column is named as the cluster."
             )
         )
-    if outcome.kind == "amount" and not getattr(outcome, "cap", None):
+    if outcome.kind == "amount" and not outcome.cap:
         items.append(say("No cap was applied here, and a few large amounts can move a mean."))
     if outcome.expected:
         items.append(say("The expected values are taken as given, with no error of their own."))

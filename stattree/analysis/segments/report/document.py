@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.analysis.segments.report import basis, findings, fit, pictures, tables
+from stattree.analysis.segments.report import basis, findings, fit, periods, pictures, tables
 from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
 from stattree.errors import StattreeError
@@ -25,7 +25,6 @@ def segment_document(result: SegmentFacts) -> Document:
         *([tables.main_table(selection)] if terms.has_segments else []),
         *findings.why_p_values_differ(terms),
         *pictures.forest_figure(selection),
-        # periods
     ]
     checked = result.verification.blocks() if result.verification else []
     has_findings = bool(selection.letters)
@@ -37,6 +36,7 @@ def segment_document(result: SegmentFacts) -> Document:
     blocks = [
         *_memo(selection),
         *_section(say("Evidence"), kept, new_page=has_findings),
+        *(periods.period_blocks(terms) if has_findings else []),
         *_section(say("Check against R"), checked),
         *_section(say("Data"), basis.reconciliation(terms)),
         *_section(say("Method"), basis.method(terms)),
@@ -44,6 +44,7 @@ def segment_document(result: SegmentFacts) -> Document:
     ]
     appendix = [
         *_section(say("Evidence"), moved),
+        *([] if has_findings else periods.period_blocks(terms)),
         *_section(say("Exact rules"), [tables.exact_rules(terms)]),
         *_section(say("Full table"), [tables.full_table(terms)]),
         *_section(terms.sampled(say("Lift")), fit.lift(terms)),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stattree.analysis.search.bootstrap import STABLE
 from stattree.analysis.segments.report.detectable import what_could_show
+from stattree.analysis.segments.report.periods import period_cautions
 from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
 from stattree.messages import listed, named, say, say_count, sentences
@@ -143,7 +144,7 @@ def portfolio(terms: Terms) -> str:
 
 
 def _cap(terms: Terms) -> str:
-    if not (cap := getattr(terms.result.outcome, "cap", None)):
+    if not (cap := terms.result.outcome.cap):
         return ""
     total = terms.scale.total
     text = say_count(
@@ -285,7 +286,8 @@ def _cautions(terms: Terms, row: Any) -> Iterator[str]:
             "Caution: it rests on {count:,.0f} events.",
             row.events,
         )
-    # periods
+    if caution := period_cautions(terms).get(row.node):
+        yield caution
 
 
 def _no_finding(terms: Terms) -> str:
