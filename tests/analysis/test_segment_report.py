@@ -1,15 +1,20 @@
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
+import pypdf
 import pytest
 from matplotlib.figure import Figure
 
 import stattree as st
+from stattree.analysis.segments.report.detectable import detectable
+from stattree.analysis.segments.report.terms import Terms
 from stattree.demos import credit
 from stattree.report import document as doc
 from stattree.report.text import display_width
 from stattree.report.writers.terminal import render
+from stattree.tree.nodes import lineage
 
 BOOK = st.datasets.renewal()
 CLAIMS = st.datasets.motor_claims().iloc[:8000]
@@ -34,25 +39,106 @@ def table_named(result, name):
     return table.data
 
 
-def test_the_findings_come_first_and_give_the_counts_of_the_data(lapse):
-    headings = [block.text for block in lapse.document() if isinstance(block, doc.Heading)]
-    assert headings[:4] == ["Findings", "Data", "The tree", "Significance"]
-    assert {"Stability", "Classification (in-sample)", "Limits", "Exact rules"} < set(headings)
-    text = words(lapse)
-    # 175 of 1,457 against the other 366 of 8,251.
-    assert "Over all 9,708 rows, with 541 events, the rate of non_renewal = 1 is 5.6%" in text
-    assert "1,457 rows): 12.0% (95% CI " in text
-    assert "–13.8%), 2.71 times the 4.4% of the rest" in text
-    assert "Association is not cause" in text
-    assert lapse.reconciliation.data_hash in text
+def memo(result):
+    """The blocks of the first page."""
+    blocks = result.document().blocks
+    return blocks[: blocks.index(doc.Heading("Evidence", new_page=True))]
+
+
+def pages(result, path, **options):
+    result.save(path / "report.pdf", **options)
+    return [page.extract_text() for page in pypdf.PdfReader(path / "report.pdf").pages]
+
+
+def test_the_memo_comes_first_and_gives_the_counts_of_the_data():
+    result = st.rule_tests({"Low grades": "grade <= 9"}, BOOK, response="non_renewal")
+    headings = [block.text for block in memo(result) if isinstance(block, doc.Heading)]
+    assert headings == ["Question", "Answer", "Findings"]
+    low = BOOK[BOOK["grade"] <= 9]["non_renewal"]
+    # 541 of 9,708 policies lapse.
+    expected = len(low) * 541 / 9708
+    found, others, whole = table_named(result, "Findings").itertuples()
+    assert (found.n, found.actual) == (len(low), low.sum())
+    assert (found.expected, found.gap) == pytest.approx((expected, low.sum() - expected))
+    assert (others.n, others.actual) == (9708 - len(low), 541 - low.sum())
+    assert (whole.n, whole.actual) == (9708, 541)
+    text = words(result)
+    assert "One segment differs significantly from the rest of the portfolio." in text
+    assert "Over all 9,708 rows, the rate of non_renewal is 5.6%" in text
+    assert f"is {low.sum() - expected:.0f} more than expected" in text
+    assert result.reconciliation.data_hash in text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_findings_share_no_rows(seed):
+    book = BOOK.sample(6000, random_state=seed)
+    tree = st.rpart("non_renewal ~ .", book, method="anova", cp=0, maxdepth=4, xval=0)
+    result = st.node_tests(tree, book, simulations=39)
+    table = table_named(result, "Findings")
+    nodes = table["node"][table["letter"] != ""].astype(int).tolist()
+    assert nodes
+    assert not any(above in nodes for node in nodes for above in lineage(node)[:-1])
+    assert table["n"].iloc[:-1].sum() == 6000
+
+
+def test_a_complement_is_not_counted_as_a_finding():
+    tree = st.rpart("non_renewal ~ grade", BOOK, method="anova", cp=0, maxdepth=1)
+    result = st.node_tests(tree, BOOK, simulations=39)
+    assert len(result.findings) == 2
+    assert "One segment differs" in words(result)
+    assert list(result.findings.columns[:3]) == ["rule", "estimate", "verdict"]
+
+
+def test_the_memos_sentences_hold_no_code():
+    book = BOOK.rename(columns={"grade": "bonus grade"})
+    result = st.segment("I(non_renewal > 0) ~ `bonus grade` + vehicle_cover", book)
+    text = render(doc.Document("", [b for b in memo(result) if not isinstance(b, doc.Table)]), 999)
+    assert "here bonus grade is under" in text or "and bonus grade is under" in text
+    assert not re.search(r"`|I\(|[Nn]ode|\de-\d|[{}≥]", text)
+
+
+def test_a_report_is_short_unless_the_appendix_is_asked_for(lapse, tmp_path):
+    short = pages(lapse, tmp_path)
+    assert len(short) <= 5
+    assert "Findings" in short[0]
+    assert short[1].startswith("Evidence")
+    assert "Exact rules" not in " ".join(short)
+    assert "Exact rules" in " ".join(pages(lapse, tmp_path, appendix=True))
+
+
+def test_a_null_result_says_what_the_data_could_have_shown():
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"y": np.arange(4000) % 10 == 0, "x": random.permutation(4000) < 1000})
+    result = st.rule_tests(["x = true"], data, response="y")
+    assert not len(result.findings)
+    rate = detectable(Terms(result), 0.25)
+    assert f"25% of the portfolio at {rate:.1%}" in words(result)
+    # The power of the two-proportion z-test at that rate, by simulation.
+    inside, outside = random.binomial(1000, rate, 20_000), random.binomial(3000, 0.1, 20_000)
+    pooled = (inside + outside) / 4000
+    z = (inside / 1000 - outside / 3000) / np.sqrt(pooled * (1 - pooled) * (1 / 1000 + 1 / 3000))
+    assert np.mean(z > 1.96) == pytest.approx(0.8, abs=0.03)
+
+
+def test_the_whole_portfolio_leads_against_a_tariff():
+    result = st.segment(f"claims ~ {TERMS}", CLAIMS, expected="expected", simulations=39)
+    ratio = CLAIMS["claims"].sum() / CLAIMS["expected"].sum()
+    answer = next(block for block in result.document() if isinstance(block, doc.Callout))
+    assert answer.text.startswith(f"The portfolio's A/E is {ratio:.1%}")
+
+
+def test_a_notebook_shows_the_answer_one_table_and_the_tree(lapse):
+    page = lapse._repr_html_()
+    assert (page.count("<table"), page.count("<img"), page.count("<h2")) == (1, 1, 0)
 
 
 def test_the_confusion_matrix_is_that_of_the_rows(lapse):
-    assert table_named(lapse, "Confusion matrix")[["0", "1"]].to_numpy().tolist() == [
-        [175, 366],
-        [1457 - 175, 8251 - 366],
-    ]
-    published = table_named(credit.run(), "Confusion matrix")
+    is_flagged = lapse.apply(BOOK).map(lapse.table.set_index("node")["estimate"]) > 541 / 9708
+    crossed = pd.crosstab(BOOK["non_renewal"], is_flagged).to_numpy()[::-1, ::-1]
+    assert (
+        table_named(lapse, "Confusion matrix")[["0", "1"]].to_numpy().tolist() == crossed.tolist()
+    )
+    published = table_named(credit.run().segments, "Confusion matrix")
     assert published[["0", "1"]].to_numpy().tolist() == [[41, 259], [13, 687]]
 
 
@@ -65,34 +151,38 @@ def test_rows_that_rest_above_the_leaves_are_classified_too():
     assert counts.to_numpy().tolist() == crossed.to_numpy()[::-1, ::-1].tolist()
 
 
-def test_the_report_says_which_segments_are_stable():
-    result = st.segment("non_renewal ~ grade", BOOK)
-    (table,) = (b for b in result.document() if isinstance(b, doc.Table) and b.name == "Stability")
-    assert table.data["stable"].tolist() == [True, True]
+def test_a_caution_stands_beside_the_finding_that_it_weakens(lapse):
+    shaky = dataclasses.replace(lapse, recovery=dict.fromkeys(lapse.recovery, 0.35))
+    (bullets,) = (block for block in memo(shaky) if isinstance(block, doc.Bullets))
+    assert re.match("Segment A, .* finds it again in only 35% of resamples", bullets.items[0])
+    assert table_named(shaky, "Findings")["stable"].iloc[0] == "no"
+    steady = dataclasses.replace(lapse, recovery=dict.fromkeys(lapse.recovery, 0.95))
+    assert table_named(steady, "Findings")["stable"].iloc[0] == "yes"
 
 
-def test_noise_claims_nothing():
+def test_noise_claims_nothing_in_two_pages(tmp_path):
     noise = BOOK.assign(non_renewal=np.random.RandomState(3).permutation(BOOK["non_renewal"]))
-    text = words(st.segment("non_renewal ~ .", noise))
-    assert "No segment was found that differs" in text
-    assert "does not show that the portfolio is uniform" in text
-    grown = words(st.node_tests(st.rpart("non_renewal ~ .", noise, cp=0, maxdepth=3), noise))
-    assert "None of the" in grown
-    assert "The classic test alone would also pass" in grown
-    assert "Higher where" not in text + grown
+    found = st.segment("non_renewal ~ .", noise)
+    grown = st.node_tests(st.rpart("non_renewal ~ .", noise, cp=0, maxdepth=3), noise)
+    for result in (found, grown):
+        assert "No segment differs significantly" in words(result)
+        assert "80% chance of showing a segment" in words(result)
+        assert "Segment A" not in words(result)
+        assert len(pages(result, tmp_path)) <= 2
+    assert "A classic test alone would pass" in words(grown)
 
 
 def test_a_node_that_only_inherits_is_not_a_finding_of_its_own():
-    text = words(credit.run())
-    assert "For nodes 5 and 10, the last split is not significant" in text
-    assert "(node 2; 170 rows)" in text
-    assert "(node 10;" not in text
+    nodes = table_named(credit.run(), "Findings")["node"].tolist()
+    assert 2 in nodes
+    assert 10 not in nodes
 
 
 def test_a_holdout_is_named_wherever_it_is_used():
     text = words(st.segment("non_renewal ~ .", BOOK.iloc[:6000], holdout=BOOK.iloc[6000:]))
-    assert "Over all 3,708 holdout rows" in text
-    assert "Lift and calibration (holdout)" in text
+    assert "Over all 3,708 rows" in text
+    assert "These rows were held out" in text
+    assert "The segments that differ (holdout)" in text
     assert "in-sample" not in text
 
 
@@ -104,7 +194,9 @@ def test_the_reconciliation_adds_up_and_names_no_policyholder(tmp_path):
     data.to_csv(tmp_path / "claims.csv", index=False)
     roles = {"exposure": "exposure", "cluster": "policyholder"}
     result = st.segment(f"claims ~ {TERMS}", tmp_path / "claims.csv", **roles)
-    assert table_named(result, "Reconciliation")["Data"].tolist() == [8000, 10, 7990]
+    assert "8,000 rows read from claims.csv, 7,990 used (left out, missing outcome: 10)" in words(
+        result
+    )
     assert 'read "BUSINESS" as "business"' in words(result)
     assert "P000" not in words(result) + result.r_script()
     assert str(tmp_path) not in words(result)
@@ -113,10 +205,10 @@ def test_the_reconciliation_adds_up_and_names_no_policyholder(tmp_path):
 @pytest.mark.parametrize(
     ("response", "options", "phrase"),
     [
-        ("claims", {"exposure": "exposure"}, "the frequency of claims is 0.1"),
-        ("claims", {"expected": "expected"}, "actual-to-expected ratio of claims is 1."),
-        ("I(claims > 0)", {"exposure": "exposure"}, "% per unit of exposure"),
-        ("amount", {"exposure": "exposure", "holdout": 0.5}, "the rate of amount is"),
+        ("claims", {"exposure": "exposure"}, " per 1,000 units of exposure"),
+        ("claims", {"expected": "expected"}, "The portfolio's A/E is 1"),
+        ("I(claims > 0)", {"exposure": "exposure"}, "the rate of claims > 0 is"),
+        ("amount", {"exposure": "exposure", "holdout": 0.5}, "the ratio of amount to exposure is"),
         ("I(power - 100)", {"weights": "exposure"}, "weighted by exposure"),
         ("region", {"event": "city"}, "the rate of region = city is"),
     ],
@@ -125,25 +217,25 @@ def test_every_kind_of_outcome_is_written(tmp_path, response, options, phrase):
     result = st.segment(f"{response} ~ {TERMS}", CLAIMS, alpha=0.9, simulations=99, **options)
     assert phrase in words(result)
     assert "nan" not in words(result).split()
-    result.save(tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<img") >= 3
+    result.save(tmp_path / "report.html", appendix=True)
+    assert "<table" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_stated_segments_have_no_tree(tmp_path):
     result = st.rule_tests({"Low grades": "grade <= 9"}, BOOK, response="non_renewal")
-    assert "The segment differs from the rest of the portfolio at the 5% level." in words(result)
-    assert "Higher where Low grades" in words(result)
+    assert "For “Low grades”, the rate of non_renewal is" in words(result)
     result.save(tmp_path / "report.html")
     with pytest.raises(st.StattreeError, match="no tree"):
         result.plot_tree()
 
 
-def test_a_large_tree_keeps_its_main_table_short():
+def test_a_large_tree_keeps_its_report_short(tmp_path):
     tree = st.rpart("non_renewal ~ .", BOOK, cp=0, minbucket=30, xval=0)
     result = st.node_tests(tree, BOOK, simulations=99)
     shown = table_named(result, "Segments")
-    assert len(shown) == 63 < len(table_named(result, "Full table")) == len(tree.nodes)
+    assert len(shown) == 31 < len(table_named(result, "Full table")) == len(tree.nodes)
     assert set(shown["parent"].dropna()) <= set(shown["node"])
+    assert len(pages(result, tmp_path)) <= 5
 
 
 @pytest.mark.parametrize("width", [80, 100, 120])
@@ -171,4 +263,4 @@ def test_the_same_input_gives_the_same_report(lapse, tmp_path):
 
 def test_a_warning_stands_above_the_findings(lapse):
     report = dataclasses.replace(lapse, warnings=("Look out.",)).document()
-    assert report.blocks[1] == doc.Callout("Look out.", "warning")
+    assert report.blocks[4] == doc.Callout("Look out.", "warning")

@@ -221,7 +221,8 @@ def _importances(result: ComparisonFacts) -> list[doc.Block]:
             name=say("Importances"),
             note=say(
                 "The impurity decrease is scikit-learn's feature_importances_. It is measured on "
-                "the training rows, so it favours features with many values, even if they are noise."
+                "the training rows, so it favours features with many values, even if they are "
+                "noise."
             ),
             brief=False,
         ),

@@ -151,7 +151,8 @@ class HiddenFactors(Result):
             name=say("Competitors"),
             note=say(
                 "A competitor is close from {share}. With a correlation near 1 it picks much "
-                "the same rows, so it is another name for the split. Near 0 it is a separate effect.",
+                "the same rows, so it is another name for the split. Near 0 it is a separate "
+                "effect.",
                 share=format_level(CLOSE),
             ),
         )

@@ -103,7 +103,8 @@ class Stability(Result):
         if (table["significant"] & ~table["stable"]).any():
             parts.append(
                 say(
-                    "A segment that is significant but not stable differs, but its edges are unsure."
+                    "A segment that is significant but not stable differs, but its edges are "
+                    "unsure."
                 )
             )
         return sentences(parts)

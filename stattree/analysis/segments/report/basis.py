@@ -115,7 +115,7 @@ def reconciliation(terms: Terms) -> list[Block]:
     for name, kind in result.reconciliation.types.items():
         by_type.setdefault(kind, []).append(named(name))
     roles = {_ROLES.get(role, role): named(name) for role, name in result.outcome.roles.items()}
-    types = {
+    types: dict[str, str] = {
         say("Read as {kind}", kind=kind): listed(names, _MOST_NAMES)
         for kind, names in by_type.items()
     }

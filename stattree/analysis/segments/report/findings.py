@@ -104,7 +104,7 @@ def _chief(selection: Selection) -> str:
     terms, rows = selection.terms, selection.listed
     if rows.empty:
         return ""
-    row: Any = rows.loc[rows["gap"].abs().idxmax()]
+    row: Any = rows.iloc[rows["gap"].abs().argmax()]
     facts = {
         "rule": in_prose(terms.rules[row.node]),
         "measure": terms.scale.measure,

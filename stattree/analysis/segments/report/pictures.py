@@ -71,7 +71,7 @@ def _forest_rows(selection: Selection, most: int) -> list[pictures.Estimate]:
         rows = selection.listed
     ends: list[Any] = list(rows.itertuples())
     if terms.result.tree:
-        positions = {row.node: position_of(terms.rules[row.node]) for row in ends}
+        positions: dict[int, Any] = {row.node: position_of(terms.rules[row.node]) for row in ends}
         variables = {position and position[0] for position in positions.values()}
         # The bands of one variable keep its order.
         is_banded = len(variables) == 1 and None not in variables
