@@ -116,6 +116,7 @@ def test_a_mistyped_keyword_is_refused(name):
     iris = st.datasets.iris()
     parameters = inspect.signature(PUBLIC[name]).parameters
     needed = {key: iris for key, each in parameters.items() if each.default is each.empty}
+    needed = {key: iris for key in needed if parameters[key].kind.name != "VAR_POSITIONAL"}
     needed |= {"formula": "Sepal.Length ~ .", "data": iris} if "formula" in parameters else {}
     with pytest.raises((TypeError, st.StattreeError), match="sede"):
         PUBLIC[name](**needed, sede=1)

@@ -92,7 +92,7 @@ def test_flags_give_what_keywords_give(run):
 def test_standard_input_a_holdout_file_and_stated_rules(run, monkeypatch):
     with open("book.csv", "rb") as file:
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(file.read())))
-    assert "Over all 4,708 holdout rows" in run("report", "-", *LAPSE, "--holdout", "next.csv")[1]
+    assert "Over all 4,708 rows" in run("report", "-", *LAPSE, "--holdout", "next.csv")[1]
     rules = ["--rules", "grade <= 9", "region", "--response", "non_renewal"]
     assert run("report", "book.csv", *rules, "--out", "r.json")[0] == 0
     with open("r.json", encoding="utf-8") as file:
