@@ -2,7 +2,7 @@
 
 from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.interop.database import Warehouse
+from stattree.interop.warehouse import Warehouse
 
 _MOST_TIMES = 1_000_000
 
