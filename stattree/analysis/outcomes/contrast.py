@@ -73,7 +73,7 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
     if outcome.is_plain_binary:
         variance, own_variance, df = unit, 1 / base, np.full(len(base), np.inf)
         own_sandwich, own_df = own_variance, df
-    elif outcome.dispersion and not outcome.cluster:
+    elif outcome.dispersion:
         own_variance = own_sandwich = outcome.dispersion * sums["spread"] / base**2
         variance = own_variance + outcome.dispersion * rest["spread"] / rest_base**2
         df = own_df = np.full(len(base), np.inf)

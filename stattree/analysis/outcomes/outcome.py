@@ -48,7 +48,7 @@ class Outcome:
     is_survival: bool = False
     baseline: Baseline | None = None
     """What makes a row's base of its exposure, where events are not in proportion to that."""
-    dispersion: float | None = None
+    cell_dispersion: float | None = None
     """A count's variance over its mean, where rows are summarised cells that cannot show it."""
     against: Literal["rest", "expected"] = "rest"
 
@@ -70,6 +70,11 @@ class Outcome:
     def is_timed(self) -> bool:
         """Whether this is a yes/no event over an exposure, which may need a `baseline`."""
         return self.kind == "binary" and self.exposure is not None and self.base == self.exposure
+
+    @property
+    def dispersion(self) -> float | None:
+        """The dispersion, if it is known beforehand. Clusters show their own."""
+        return None if self.cluster else self.cell_dispersion
 
     @property
     def base_power(self) -> int:
@@ -113,7 +118,7 @@ class Outcome:
         family = self.distribution.title
         if self.is_plain_binary:
             return say("two-proportion z-test")
-        if self.dispersion and not self.cluster:
+        if self.dispersion:
             return say("{family} likelihood-ratio test", family=family)
         if self.cluster:
             return say("cluster-robust {family} likelihood-ratio test", family=family)

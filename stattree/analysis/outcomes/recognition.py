@@ -140,7 +140,7 @@ def infer_outcome(data: pd.DataFrame, target: Target) -> Outcome:
         if dispersion and (
             asked or (dispersion <= _MOST_DISPERSION and not looks_like_money(outcome, data))
         ):
-            return replace(outcome, kind="frequency", family="poisson", dispersion=dispersion)
+            return replace(outcome, kind="frequency", family="poisson", cell_dispersion=dispersion)
     if may_be_counts and _are_counts(outcome, vector.values, data, method):
         asked = "frequency"
     if asked == "frequency":

@@ -118,7 +118,9 @@ def plan_growth(
     own["maxdepth"] = 3 + sum(events >= needed for needed in _EVENTS_FOR_DEPTH)
     if not given.keys() & {"minsplit", "minbucket"}:
         share = np.clip(_EVENTS_IN_LEAF[rows.outcome.kind] / max(events, 1), *_LEAF_SHARES)
-        own["minbucket"] = max(math.ceil(share * rows.count), _LEAST_ROWS)
+        # A summarised cell stands for many rows.
+        least = 1 if rows.outcome.dispersion else _LEAST_ROWS
+        own["minbucket"] = max(math.ceil(share * rows.count), least)
     if "minsplit" not in given:
         own["minsplit"] = 2 * make_control(own | given).minbucket
     defaults = _PARMS.get(method)
@@ -142,6 +144,8 @@ def _information(rows: Rows) -> float:
     if rows.outcome.kind == "amount":
         return float(np.count_nonzero(rows.value))
     events = float(rows.value @ rows.or_ones(rows.repeats))
+    if rows.outcome.dispersion:
+        return events
     return min(events, rows.count - events if rows.outcome.distribution is BINOMIAL else rows.count)
 
 
@@ -163,7 +167,11 @@ def _frame(
     used.attrs = data.attrs
     if len(rows) != len(data) or rows.repeats is not None:
         used = used.take(rows.positions)
-    if outcome.trials and response != outcome.response:
+    if outcome.trials and outcome.expected:
+        (name,) = columns_of(outcome.expected)
+        used = used.assign(**{name: rows.base, outcome.name: rows.value.astype(int)})
+        response = Call("cbind", (Column(name), Column(outcome.name)))
+    elif outcome.trials and response != outcome.response:
         used, response = used.assign(**{outcome.name: rows.value.astype(int)}), Column(outcome.name)
 
     # rpart cannot split on a gap, so whether a value is missing becomes a predictor of its own.

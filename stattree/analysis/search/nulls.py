@@ -32,7 +32,7 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
     outcome, value, base = rows.outcome, rows.value, rows.or_ones(rows.base)
     has_even_base = base.min() == base.max()
     chances = base * value.sum() / base.sum()
-    if (dispersion := outcome.dispersion) and rows.cluster is None:
+    if dispersion := outcome.dispersion:
         means = chances / dispersion
         return (lambda random: random.poisson(means) * dispersion), say("simulated counts")
     is_amount = outcome.kind == "amount"

@@ -52,7 +52,9 @@ def propose_found(study: Study, controls: Mapping[str, Any]) -> Proposal:
     grown, tree, counted, search = found.grown, found.tree, found.counted, found.search
     notes, recovered = [], {}
     numbers = [node.number for node in tree.nodes]
-    if len(numbers) > 1:
+    if len(numbers) > 1 and study.outcome.dispersion:
+        notes.append(say("Summarised cells cannot be resampled, so stability is not measured."))
+    elif len(numbers) > 1:
         cells = min(len(search.rows), _ROWS_TO_RESAMPLE) * len(search.predictors)
         bootstrap = Bootstrap(tree, tree.locate(), search, options.seed, _ROWS_TO_RESAMPLE)
         replicates = bootstrap.replicates(int(np.clip(_CELLS_TO_RESAMPLE // cells, *_RESAMPLES)))

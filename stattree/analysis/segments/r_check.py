@@ -56,7 +56,7 @@ def script_of(result: SegmentFacts) -> str:
             options.conf_level,
             outcome.against == "expected",
             outcome.baseline.r_code() if outcome.baseline else None,
-            None if outcome.cluster else outcome.dispersion,
+            outcome.dispersion,
         ),
         result.table,
         tree if _can_regrow(result) else None,

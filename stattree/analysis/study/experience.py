@@ -63,7 +63,7 @@ def _differences(sample: Sample, names: list[str], baselines: list[Baseline | No
 def variance_notes(outcome: Outcome) -> tuple[str, ...]:
     if outcome.baseline:
         return (outcome.baseline.note(named(outcome.roles["exposure"])),)
-    if outcome.dispersion is None or outcome.cluster:
+    if outcome.dispersion is None:
         return ()
     note = say(
         "Each row is taken for a cell of summarised records, and {name} for a count with "

@@ -21,6 +21,7 @@ from stattree.data.formulas.syntax import (
     Column,
     Expression,
     Text,
+    columns_of,
     is_operation,
     r_source,
 )
@@ -244,8 +245,8 @@ def _tree(study: ScriptPlan, tree: Tree) -> Iterator[str]:
     formula = parse_formula(tree.formula or "")
     response = formula.response
     if study.is_own_tree and "trials" in parts and tree.classes in ((), ("0", "1")):
-        assert isinstance(response, Column)
-        yield f"growing[[{text(response.name)}]] <- rows$value"
+        for name, part in zip(columns_of(response)[::-1], ("value", "base"), strict=False):
+            yield f"growing[[{text(name)}]] <- rows${part}"
     if study.is_own_tree and weights:
         weights = ".weight"
         yield "growing$.weight <- rows$weight" + " * rows$base" * (tree.method == "anova")

@@ -78,7 +78,8 @@ class Scanner:
         self.base = self.weights * base
         self.spread = self.weights * weights * base**rows.outcome.base_power
         is_tame = rows.outcome.kind != "amount" and rows.weights is None
-        self.is_robust = not (is_tame and rows.value.max() <= _TAME_COUNT)
+        self.dispersion = rows.outcome.dispersion
+        self.is_robust = not (self.dispersion or (is_tame and rows.value.max() <= _TAME_COUNT))
 
     @np.errstate(divide="ignore", invalid="ignore")
     def scores(self, candidates: Candidates, outcomes: Floats) -> tuple[Floats, Floats]:
@@ -99,7 +100,8 @@ class Scanner:
         ones = np.ones(len(values))
         total, sum_of_squares = ones @ values, ones @ squares
         best, where = np.zeros((2, len(bins) + len(pairs), 2, size))
-        scale = self._scale(means, sum_of_squares / total[kernels.SPREAD])
+        variance = sum_of_squares / total[kernels.SPREAD]
+        scale = self._scale(means, self.dispersion * means if self.dispersion else variance)
         space = self._workspace(len(pairs) > 0, width, size)
         kernels.scan(
             bins.fine,
@@ -152,6 +154,10 @@ class Scanner:
         kernels.sum_powers(
             groups.astype(np.int64), units, repeats, residuals, np.zeros(size), powers
         )
+        if self.dispersion:
+            # The units of summarised cells are many small records, whose variance is known.
+            variance = self.dispersion * (self.weights @ self.rows.value) / self.base.sum()
+            powers[:, 1], powers[:, 2] = variance * np.bincount(groups, self.spread)[:, None], 0
         return powers
 
     def sum_of_squares(self, variable: int, residuals: Floats) -> Floats:

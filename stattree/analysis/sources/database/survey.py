@@ -75,7 +75,7 @@ def find_outcome(
     is_counted = outcome.kind != "binary" and target.kind != "amount"
     if is_counted and may_be_cells(outcome, numbers_in(evidence, outcome.value, "outcome")):
         # Only the other columns tell summarised cells from records.
-        outcome = infer_outcome(table.query(f"SELECT * FROM {table.view}"), target)
+        outcome = infer_outcome(table.rows(table.query(f"SELECT * FROM {table.view}")), target)
     return outcome, evidence
 
 
