@@ -2,20 +2,22 @@
 
 import functools
 import json
+import os
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import stattree as st
-from benchmarks.portfolios import portfolio
+from benchmarks.portfolios import portfolio, wide_portfolio
+from benchmarks.processes import Usage, run_python
 
-MILLION = 1_000_000
 FREQUENCY = (
     "cbind(expo, nclaims) ~ coverage + ageph + sex + bm + power + agec + fuel + use + fleet"
     " + long + lat"
@@ -24,29 +26,35 @@ FREQUENCY = (
 
 @dataclass(frozen=True)
 class Contest:
-    """Each Python contestant takes the data, gets ready, and returns the work to be timed."""
+    """A Python contestant takes the data, gets ready, and returns the work to be timed."""
 
     title: str
-    target: str
     load: Callable
-    r: str
     stattree: Callable
-    sklearn: Callable | None = None
+    r: str | None = None
     r_setup: str = ""
+    r_repeats: float = 1
+    """R's time is multiplied by this, where it does only a share of many equal fits."""
+    libraries: dict[str, Callable] = field(default_factory=dict)
+    against_earlier: bool = False
 
 
 def real(name):
-    def load(folder):
-        if folder is None:
+    def load(options):
+        if options.data is None:
             return None
-        data = st.read_table(folder / name)
+        data = st.read_table(options.data / name)
         return data.astype(dict.fromkeys(data.select_dtypes(["object", "string"]), "category"))
 
     return load
 
 
 def synthetic(**shape):
-    return lambda folder: portfolio(MILLION, **shape)
+    return lambda options: portfolio(options.rows, **shape)
+
+
+def credit(options):
+    return st.datasets.german_credit()
 
 
 def rpart(formula, **options):
@@ -79,80 +87,120 @@ def predict(data):
     return lambda: tree.predict(data).to_numpy()[:, 1].sum()
 
 
+def lightgbm_tree(data):
+    """One tree on all cores, with the binning that comes first."""
+    import lightgbm
+
+    settings = {"objective": "binary", "max_depth": 6, "num_leaves": 64, "verbose": -1}
+    settings["num_threads"] = len(os.sched_getaffinity(0))
+    x, y = data.drop(columns="y"), data["y"].cat.codes
+    return lambda: lightgbm.train(settings, lightgbm.Dataset(x, y), num_boost_round=1)
+
+
+def command(name, formula, *flags, is_first=False):
+    """A command on the data as a CSV file, in a new process. The first ever has no cache."""
+
+    def prepare(data):
+        data.to_csv("data.csv", index=False)
+        arguments = ("-m", "stattree", name, "data.csv", "--formula", formula, *flags)
+        if is_first:
+            return lambda: run_python(*arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir="."))
+        run_python(*arguments)
+        return lambda: run_python(*arguments)
+
+    return prepare
+
+
 CONTESTS = {
     "credit": Contest(
-        "German credit, 1,000 × 20", "2", lambda folder: st.datasets.german_credit(),
-        "rpart(Good.Loan ~ ., d)", rpart("Good.Loan ~ ."), sklearn_tree("Good.Loan"),
+        "German credit, 1,000 × 20", credit, rpart("Good.Loan ~ ."), "rpart(Good.Loan ~ ., d)",
+        libraries={"scikit-learn": sklearn_tree("Good.Loan")},
     ),
     "lapse": Contest(
-        "eudirectlapse, equal priors, cp 0.002", "8", real("eudirectlapse.csv.gz"),
-        'rpart(lapse ~ ., d, method = "class", parms = list(prior = c(.5, .5)), cp = 0.002)',
+        "eudirectlapse, equal priors, cp 0.002", real("eudirectlapse.csv.gz"),
         rpart("lapse ~ .", method="class", parms={"prior": [0.5, 0.5]}, cp=0.002),
-        sklearn_tree("lapse", class_weight="balanced"),
+        'rpart(lapse ~ ., d, method = "class", parms = list(prior = c(.5, .5)), cp = 0.002)',
+        libraries={"scikit-learn": sklearn_tree("lapse", class_weight="balanced")},
     ),
     "frequency": Contest(
-        "beMTPL97, poisson, cp 0.0005", "12", real("beMTPL97.rda"),
-        f"rpart({FREQUENCY}, d, cp = 0.0005)", rpart(FREQUENCY, cp=0.0005),
-    ),
-    "million": Contest(
-        "1,000,000 × 20, cp 0.001", "20", synthetic(),
-        "rpart(y ~ ., d, cp = 0.001)", rpart("y ~ .", cp=0.001),
-    ),
-    "anova": Contest(
-        "the same as anova", "12", synthetic(outcome="anova"),
-        "rpart(y ~ ., d, cp = 0.001)", rpart("y ~ .", cp=0.001),
-    ),
-    "gaps": Contest(
-        "the same with 10% gaps", "12", synthetic(gaps=0.1),
-        "rpart(y ~ ., d, cp = 0.001)", rpart("y ~ .", cp=0.001),
-    ),
-    "single": Contest(
-        "one tree of depth 10 on those rows", "4 × scikit-learn", synthetic(),
-        "rpart(y ~ ., d, cp = 0, maxdepth = 10, xval = 0)",
-        rpart("y ~ .", cp=0, maxdepth=10, xval=0), sklearn_tree("y", max_depth=10),
-    ),
-    "segment": Contest(
-        "`segment` on those rows, against one tree in R", "1", synthetic(),
-        "rpart(y ~ ., d, cp = 0.001, xval = 0)",
-        lambda data: functools.partial(st.segment, "y ~ .", data),
+        "beMTPL97, poisson, cp 0.0005", real("beMTPL97.rda"),
+        rpart(FREQUENCY, cp=0.0005), f"rpart({FREQUENCY}, d, cp = 0.0005)",
     ),
     "node_tests": Contest(
-        "`node_tests` on eudirectlapse, against 999 refits in R", "20",
-        real("eudirectlapse.csv.gz"),
-        """for (i in 1:999) {
+        "`node_tests` on eudirectlapse, against 999 refits", real("eudirectlapse.csv.gz"),
+        node_tests,
+        """for (i in 1:111) {
           d$lapse <- sample(d$lapse)
           rpart(lapse ~ ., d, method = "class", parms = list(split = "information"), cp = -1,
                 maxdepth = 3, minbucket = 50, xval = 0, maxcompete = 0, maxsurrogate = 0)
         }""",
-        node_tests,
+        r_repeats=9,
+    ),
+    "report": Contest(
+        "`stattree report` on beMTPL97, CSV to Word, against one cross-validated fit",
+        real("beMTPL97.rda"), command("report", FREQUENCY, "--out", "report.docx"),
+        f"rpart({FREQUENCY}, d, cp = 0.0005)",
+    ),
+    "depth6": Contest(
+        "{rows:,} × 20, one tree of depth 6", synthetic(),
+        rpart("y ~ .", cp=-1, maxdepth=6, xval=0, maxcompete=0, maxsurrogate=0),
+        libraries={"LightGBM": lightgbm_tree},
+    ),
+    "wide": Contest(
+        "20,000 × 500, cp 0.001", lambda options: wide_portfolio(20_000, 500, seed=7),
+        rpart("y ~ .", cp=0.001), against_earlier=True,
+    ),
+    "first": Contest(
+        "the first `stattree fit` ever, which compiles", credit,
+        command("fit", "Good.Loan ~ .", is_first=True), against_earlier=True,
     ),
     "predict": Contest(
-        "`predict` on a million rows", "5", synthetic(), "sum(predict(fit, d)[, 2])", predict,
+        "`predict` on {rows:,} rows", synthetic(), predict, "sum(predict(fit, d)[, 2])",
         r_setup="fit <- rpart(y ~ ., d[1:20000, ], cp = 0.001, xval = 0)",
+    ),
+    "segment": Contest(
+        "`segment` on {rows:,} × 20, against one tree", synthetic(),
+        lambda data: functools.partial(st.segment, "y ~ .", data),
+        "rpart(y ~ ., d, cp = 0.001, xval = 0)",
+    ),
+    "million": Contest(
+        "{rows:,} × 20, cp 0.001", synthetic(),
+        rpart("y ~ .", cp=0.001), "rpart(y ~ ., d, cp = 0.001)",
+    ),
+    "anova": Contest(
+        "the same as anova", synthetic(outcome="anova"),
+        rpart("y ~ .", cp=0.001), "rpart(y ~ ., d, cp = 0.001)",
+    ),
+    "gaps": Contest(
+        "the same with 10% missing", synthetic(gaps=0.1),
+        rpart("y ~ .", cp=0.001), "rpart(y ~ ., d, cp = 0.001)",
     ),
 }  # fmt: skip
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+def megabytes(line):
+    return int(re.search(rf"{line}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def measure(work):
-    """The best of up to 30 runs, with the memory before the first and at its peak."""
+    """The best of up to 30 runs, and the memory that the first adds at its peak."""
     st.rpart("y ~ .", portfolio(200))
-    times, memory = [], [megabytes("VmRSS")]
-    while (len(times) < 2 and sum(times) < 15) or (len(times) < 30 and sum(times) < 3):
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    times, before, added = [], megabytes("VmRSS"), 0
+    while (len(times) < 2 and sum(times) < 5) or (len(times) < 30 and sum(times) < 3):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-        memory[1:] = memory[1:] or [megabytes("VmHWM")]
+        added = added or megabytes("VmHWM") - before
     answer = [result] if isinstance(result, float) else []
     if isinstance(result, st.Tree):
         tables = (result.frame[["n", "dev"]], result.cptable)
         answer = np.concatenate([table.to_numpy().T.ravel() for table in tables]).tolist()
-    return {"seconds": min(times), "memory": memory, "answer": answer}
+    is_own_process = not isinstance(result, Usage)
+    return {"seconds": min(times), "added": added if is_own_process else None, "answer": answer}
 
 
 if __name__ == "__main__":
     name, who, path = sys.argv[1:]
-    print(json.dumps(measure(getattr(CONTESTS[name], who)(pd.read_pickle(path)))))
+    prepare = CONTESTS[name].libraries.get(who, CONTESTS[name].stattree)
+    print(json.dumps(measure(prepare(pd.read_pickle(path)))))

@@ -36,3 +36,9 @@ def portfolio(n_rows, *, outcome="class", gaps=0.0, seed=1):
     else:
         data["y"] = (signal + rng.normal(size=n_rows)).round(6)
     return data
+
+
+def wide_portfolio(n_rows, n_predictors, *, seed=1):
+    """`portfolio`, with columns of noise added to make up the number of predictors."""
+    noise = np.random.default_rng(seed).normal(size=(n_rows, n_predictors - 20)).round(3)
+    return portfolio(n_rows, seed=seed).join(pd.DataFrame(noise).add_prefix("noise"))

@@ -45,8 +45,7 @@ def grow_fold(
 ) -> tuple[Grown, float]:
     """The tree without one fold, and the risk that its complexities are measured against."""
     is_held = folds == fold
-    rows = np.arange(len(folds), dtype=np.uint32)
-    held, rows = np.flatnonzero(is_held), rows[~is_held]
+    held, rows = np.flatnonzero(is_held), np.arange(len(folds), dtype=np.uint32)[~is_held]
     if (weights := weights_of(outcome.rows)) is None:
         scale = root_risk * (len(rows) / len(folds))
     else:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from stattree.cart import cross_validation as validation
 from stattree.cart.assembly import assemble
-from stattree.cart.design import code_predictors
+from stattree.cart.design import code_columns, code_predictors
 from stattree.cart.folds import DEFAULT_SEED, Folds, check_seed, given_folds, r_folds
 from stattree.cart.grower import Grower, Grown
 from stattree.cart.kernels.layout import Design, Floats
@@ -107,8 +107,10 @@ def rpart(
     table = as_frame(data)
     frame = model_frame(formula, table, weights=weights)
     folds = None if labels is None else given_folds(labels, frame)
-    design = code_predictors(frame.predictors, frame.columns)
-    frame = replace(frame, columns=tuple(design.codes))  # Frees the copies that were just coded.
+    # With no other hold on them, the copies in the frame are freed one by one as they are coded.
+    columns, frame = dict(enumerate(frame.columns)), replace(frame, columns=())
+    design = code_columns(frame.predictors, columns.pop, len(frame.kept))
+    frame = replace(frame, columns=tuple(design.codes))
     tree = fit_frame(
         frame,
         method=method,

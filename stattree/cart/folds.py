@@ -31,7 +31,7 @@ def r_folds(n_rows: int, n_folds: int, seed: int) -> Folds:
     pool = np.arange(n_rows, dtype=np.int32) % min(n_folds, n_rows) + 1
     drawn, left, unused = np.empty_like(pool), n_rows, np.empty(0, np.uint64)
     while left:
-        stream = np.concatenate((unused, generator.random_raw(min(2 * left + 8, 1 << 18))))
+        stream = np.concatenate((unused, generator.random_raw(min(2 * left + 8, 1 << 15))))
         left, used = draw(pool, drawn, left, stream)
         unused = stream[used:]
     return drawn

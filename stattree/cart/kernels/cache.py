@@ -37,7 +37,9 @@ class CheckedCache(caching.FunctionCache):  # type: ignore[misc]
         digest, payload = stored[:32], stored[32:]
         if digest != self._digest(payload):
             return None
-        context.refresh()
+        # Loading all of Numba takes a fifth of a second, and only its runtime could be needed.
+        if b"NRT_" in payload:
+            context.refresh()
         return self._impl.rebuild(context, pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
