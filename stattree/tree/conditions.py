@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Final
 
+from stattree.data.collation import natural_order, sort_levels
 from stattree.data.formulas.predictors import MISSING, Predictor
 from stattree.data.formulas.rule_parser import quote_level, quote_variable
 from stattree.data.formulas.syntax import Call, Column
@@ -39,6 +40,15 @@ class Wording:
     @cached_property
     def levels(self) -> list[str]:
         return [quote_level(level) for level in self.predictor.levels]
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """Each level's place in a set. An alphabetical order gives way to the natural one."""
+        levels = list(self.predictor.levels)
+        is_chosen = self.predictor.kind == "ordered" or levels != sort_levels(levels)
+        order = levels if is_chosen else natural_order(levels)
+        places = {level: place for place, level in enumerate(order)}
+        return [places[level] for level in levels]
 
     def bound(self, cut: float, under: float, over: float) -> Bound:
         """A cut as `shortest_cut` chooses it, or the roundest date or time in the same range."""
@@ -130,7 +140,8 @@ class Condition:
         name, low, high = self.wording.name, self.low, self.high
         if self.wording.predictor.is_factor:
             levels = self.wording.levels
-            labels = [levels[code] for code in sorted(codes) if code != MISSING]
+            shown = sorted(codes - {MISSING}, key=self.wording.ranks.__getitem__)
+            labels = [levels[code] for code in shown]
             if len(labels) == 1:
                 return f"{name} = {labels[0]}"
             return f"{name} in {{{', '.join(labels)}}}"

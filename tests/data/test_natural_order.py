@@ -2,8 +2,10 @@
 
 import random
 
+import pandas as pd
 import pytest
 
+import stattree as st
 from stattree.data.collation import natural_order, sort_levels
 
 
@@ -26,3 +28,13 @@ def test_numbers_in_levels_go_by_size(levels):
 
 def test_a_model_keeps_the_order_of_r():
     assert sort_levels(["Reg2", "Reg10"]) == ["Reg10", "Reg2"]
+
+
+def test_rules_and_groups_are_shown_in_natural_order():
+    book = pd.DataFrame({"region": ["Reg10", "Reg2", "Reg1"] * 20, "y": [1, 1, 0] * 20})
+    tree = st.rpart("y ~ region", book)
+    assert tree.predictors[0].levels == ("Reg1", "Reg10", "Reg2")
+    rules = st.node_tests(tree, book, simulations=39).table["rule"].tolist()
+    assert "region in {Reg2, Reg10}" in rules
+    groups = st.rule_tests("region", book, response="y").table["rule"][1:]
+    assert groups.tolist() == ["region = Reg1", "region = Reg2", "region = Reg10"]
