@@ -16,6 +16,7 @@ NAMES = [
     "in", "a-b", "保険料（円）", "(net)", "p;q",
 ]  # fmt: skip
 LEVELS = ["North, East", "None", "Süd", "東京", 'a "b"', "Reg2", "Reg10", "N/A", "it's"]
+CATEGORIES = pd.CategoricalDtype(sort_levels(LEVELS))
 ZONES = ["Asia/Tokyo", "America/New_York", "Europe/Berlin"]
 # R builds each column from plain numbers or text, so the file is wholly its own.
 IN_R = {
@@ -55,7 +56,7 @@ def column(kind, steps, zone):
         "flag": (flags, flags.astype(float), "= true", steps > 3),
         "text": (labels, labels, "in {None, Süd}", (steps == 1) | (steps == 2)),
         "code": (codes, codes, '= "01"', steps == 0),
-        "category": (labels.astype(pd.CategoricalDtype(sort_levels(LEVELS))), labels, "= 東京", steps == 3),
+        "category": (labels.astype(CATEGORIES), labels, "= 東京", steps == 3),
         "date": (days, days.dt.strftime("%Y-%m-%d"), ">= 2024-02-01", steps >= 4),
         "time": (hours, clock, "< 2024-01-31 18:00", steps < 3),
         "zoned": (hours.dt.tz_localize(zone), clock, ">= 2024-02-01", steps >= 4),

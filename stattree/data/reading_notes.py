@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from stattree.data.reading_log import ReadingLog
-from stattree.messages import listed, say, say_count
+from stattree.messages import listed, named, say, say_count
 
 
 def reading_warnings(log: ReadingLog) -> list[str]:
@@ -55,7 +55,7 @@ def sheet_note(log: ReadingLog) -> list[str]:
 
 
 def reading_notes(log: ReadingLog, column_names: Iterable[str]) -> list[str]:
-    """Everything that reading decided or changed, for the file and for these of its columns."""
+    """What reading decided about the file and these of its columns, besides spellings and gaps."""
     notes: list[str] = []
     if log.former_source:
         notes.append(
@@ -72,30 +72,25 @@ def reading_notes(log: ReadingLog, column_names: Iterable[str]) -> list[str]:
     return notes
 
 
-def _column_notes(log: ReadingLog, name: str) -> Iterable[str]:
-    if merged := log.merged.get(name):
-        pairs = (say("{old!r} as {new!r}", old=old, new=new) for old, new in merged.items())
-        yield say("In {name}, spellings were merged: {pairs}.", name=name, pairs=listed(pairs))
-    if gaps := log.gaps.get(name):
-        words = (say("{word!r} ({count:,})", word=word, count=n) for word, n in gaps.items())
-        yield say("In {name}, these were read as missing: {words}.", name=name, words=listed(words))
-    if zeros := log.zeros.get(name):
+def _column_notes(log: ReadingLog, column: str) -> Iterable[str]:
+    name = named(column)
+    if zeros := log.zeros.get(column):
         yield say_count(
             "In {name}, {count:,} dash was read as 0, as in the accounting format.",
             "In {name}, {count:,} dashes were read as 0, as in the accounting format.",
             zeros,
             name=name,
         )
-    if name in log.labels:
+    if column in log.labels:
         yield say("In {name}, the stored codes were replaced by their labels.", name=name)
-    if zone := log.zones.get(name):
+    if zone := log.zones.get(column):
         yield say(
             "The file names no time zone for {name}, so its times are on this computer's clock "
             "({zone}), as R would show them.",
             name=name,
             zone=zone,
         )
-    place = log.layout.positions.get(name, -1) + 1
+    place = log.layout.positions.get(column, -1) + 1
     if any(first <= place <= last for _, first, _, last in log.layout.merged_cells):
         yield say("In {name}, a merged cell gave its value to every row that it covers.", name=name)
 

@@ -42,7 +42,9 @@ def test_changed_rows_are_not_said_to_be_the_file(path, change):
     book = change(st.read_table(path))
     assert current_log(book, ["age"]).source == ""
     result = st.rule_tests("age < 50", book, response="lapse")
-    assert "read from book.csv," not in " ".join(str(result).split())
+    shown = " ".join(str(result).split())
+    assert f"{len(book)} rows read, all used" in shown
+    assert ("changed after 200 rows were read from book.csv" in shown) == bool(book.attrs)
     assert "book.csv" not in result.r_script()
 
 

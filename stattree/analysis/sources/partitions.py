@@ -10,6 +10,7 @@ from stattree.data.collation import natural_order, sort_levels
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.expressions import quote_level, quote_name
 from stattree.data.formulas.syntax import Column, Expression, Number, columns_of, deparse, r_source
+from stattree.data.labels import MISSING, match_labels
 from stattree.data.reading_log import require_settled
 from stattree.data.vectors import Vector, as_factor
 from stattree.errors import DataError
@@ -53,6 +54,9 @@ class Grouping:
         else:
             factor = as_factor(vector, name, drop_unused=True)
             codes, labels = factor.values, list(factor.levels)
+            if vector.kind == "text" and len(labels) <= MAX_GROUPS:
+                labels = natural_order(labels)
+                codes = factor.per_level(match_labels(factor.levels, labels), MISSING)
         if len(labels) > MAX_GROUPS:
             raise DataError(f"{name} has more than {MAX_GROUPS:,} values to test.")
         is_quoted = vector.has_levels or vector.is_time

@@ -61,13 +61,13 @@ def reading_code(name: str, source: Source) -> str:
     """Code that leaves the table in the variable `name`, with R's types."""
     log = source.log if source.is_a_file else ReadingLog()
     position = 1 if name == "data" else 2
-    if log.source and log.source != "standard input":
+    if log.source and log.source not in ("standard input", "the data"):
         part = "sheet" if log.layout.format == "excel" else "data frame"
         path = PurePath(log.source.removesuffix(f", {part} {log.layout.sheet}"))
         # The script goes out in reports, and an absolute path tells of the author's machine.
         fallback = text(path.name if path.is_absolute() else path.as_posix())
     else:
-        form = "file" if log.source else "as a CSV file"
+        form = "file" if log.layout.format else "as a CSV file"
         fallback = f'stop("Give the {name} {form}, or define `{name}`.", call. = FALSE)'
     columns = (
         f"  {r_source(Column(column))} = {_conversion(name, column, source, log)}"

@@ -10,6 +10,7 @@ from stattree.analysis.segments.facts import SegmentFacts
 from stattree.analysis.segments.r_check import why_no_script
 from stattree.analysis.segments.report.terms import Terms
 from stattree.analysis.sources.source import Reconciliation
+from stattree.data.reading_notes import reading_notes, skip_reason
 from stattree.messages import joined, listed, named, say, say_count, sentences
 from stattree.report.document import Block, Bullets, Facts, Paragraph
 from stattree.report.formats import format_level
@@ -57,7 +58,7 @@ def account_of(rows: Reconciliation) -> str:
             reasons=joined(say("; "), reasons),
         )
     parts += [
-        say("Skipped in the file, {reason}: {count:,}.", reason=why, count=count)
+        say("Skipped in the file, {reason}: {count:,}.", reason=skip_reason(why), count=count)
         for why, count in rows.reading.skipped.items()
     ]
     return sentences(parts)
@@ -79,6 +80,7 @@ def _repairs(result: SegmentFacts) -> list[str]:
     private |= private_columns(tree) if (tree := result.grown or result.tree) else set()
     lines: list[str] = []
     for rows in result.tables.values():
+        lines += reading_notes(rows.reading, rows.types)
         for column in rows.types:
             name, merged = named(column), rows.reading.merged.get(column)
             if merged and column in private:
