@@ -84,7 +84,15 @@ OUTCOME: Flags = {
     "outcome": _flag("KIND", "binary, frequency or amount (default: as the values suggest)"),
     "exposure": _flag("COLUMN", "each row's time at risk"),
     "expected": _flag("COLUMN", "each row's expected outcome under a tariff or table"),
-    "cluster": _flag("COLUMN", "the policyholder, where one has several rows"),
+    "cluster": _flag(
+        "COLUMN",
+        "the policyholder, where one has several rows (default: an identifier that repeats)",
+    ),
+    "no_cluster": {
+        "dest": "cluster",
+        "action": "store_false",
+        "help": "take every row as independent, even if an identifier repeats",
+    },
     **WEIGHTS,
 }
 ROLES: Flags = {
@@ -158,7 +166,7 @@ FRONT_PAGE: Flags = {
 def add(parser: argparse.ArgumentParser, title: str, flags: Flags) -> None:
     group = parser.add_argument_group(title)
     for name, settings in flags.items():
-        group.add_argument(spelling(name), dest=name, default=argparse.SUPPRESS, **settings)
+        group.add_argument(spelling(name), default=argparse.SUPPRESS, **{"dest": name, **settings})
 
 
 def spelling(keyword: str) -> str:

@@ -100,6 +100,46 @@ def rate_information(
     return _simulated(estimate, [scale * _divergence(each, lumps * shares) for each in shuffled])
 
 
+def in_clusters(
+    found: Information,
+    residuals: Floats,
+    groups: NDArray[np.intp],
+    sizes: NDArray[Any],
+    cluster: NDArray[np.intp],
+) -> Information:
+    """What chance gives where rows come in clusters, by Rao and Scott's (1981) second order.
+
+    `residuals` has a column for each class, and `sizes` is each group's rows or exposure.
+    """
+    alone, together = (
+        _chi_squared_moments(residuals, groups, sizes, units)
+        for units in (np.arange(len(groups)), cluster)
+    )
+    if alone.min() <= 0:
+        return found
+    mean, variance = np.maximum(together / alone, 1)
+    return Information(found.estimate, found.null_mean * mean, found.null_variance * variance)
+
+
+def _chi_squared_moments(
+    residuals: Floats, groups: NDArray[np.intp], sizes: NDArray[Any], units: NDArray[np.intp]
+) -> Floats:
+    """The trace of the cells' sandwich covariance and of its square, given each class's total."""
+    from scipy import sparse
+
+    width = residuals.shape[1]
+    cells = groups[:, None] * width + np.arange(width)
+    scaled = residuals / np.sqrt(sizes[groups])[:, None]
+    shape = (units.max() + 1, len(sizes) * width)
+    totals = sparse.csr_array((scaled.ravel(), (units.repeat(width), cells.ravel())), shape)
+    covariance = totals.T @ totals
+    fixed = np.kron(np.sqrt(sizes / sizes.sum())[:, None], np.eye(width))
+    along = covariance @ fixed
+    within = fixed.T @ along
+    squares = np.sum(covariance.data**2) - 2 * np.sum(along**2) + np.sum(within**2)
+    return np.array([covariance.trace() - within.trace(), squares])
+
+
 def _divergence(observed: NDArray[Any], expected: Floats) -> float:
     from scipy.special import rel_entr
 

@@ -1,8 +1,11 @@
 """A second table that differs from the first in kind, or is partly the first."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import stattree as st
 
@@ -72,4 +75,86 @@ def test_clusters_are_matched_across_types_and_gaps_are_none(data):
     for table in (first, later):
         table.loc[table.index[500], ["y", "holder"]] = np.nan
     result = st.segment("y ~ x", first, holdout=later, cluster="holder", simulations=19)
-    assert "as 9 of the holdout's clusters" in result.warnings[0]
+    assert any(note.startswith("9 values of holder are in both") for note in result.notes)
+
+
+def noise(seed, count=1000, digits=9):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.random((count, 2)).round(digits), columns=["a", "b"])
+    return frame.assign(y=(rng.random(count) < 0.3) * 1)
+
+
+def deep_tree(rows):
+    return st.rpart("y ~ a + b", rows, method="anova", cp=0, xval=0, maxdepth=4, minbucket=15)
+
+
+@pytest.mark.parametrize("is_in_engine", [False, True])
+@pytest.mark.parametrize("shared", [4, 40, 500])
+def test_any_overlap_is_noticed(duck, is_in_engine, shared):
+    rows = noise(0)
+    held = rows[500 - shared :].sample(frac=1, random_state=0, ignore_index=True)
+    held = duck.from_df(held) if is_in_engine else held
+    result = st.node_tests(deep_tree(rows[:500]), rows[:500], holdout=held, simulations=19)
+    assert f"as {shared} of the holdout's rows are also" in result.warnings[0]
+
+
+def test_copies_among_rows_that_look_alike_show_by_their_labels():
+    rows = noise(0, digits=1)
+    assert "as 100 of" in st.segment("y ~ a", rows[:600], holdout=rows[500:]).warnings[0]
+    assert not st.segment("y ~ a", rows[:500], holdout=rows[500:].reset_index()).warnings
+
+
+def test_an_outcome_that_the_predictors_fix_is_no_sign_of_copies():
+    rows = noise(0, digits=1).eval("y = (a > 0.65) * (b > 0.35) * 1.0")
+    result = st.segment("y ~ a + b", rows[:500], holdout=rows[500:], simulations=19)
+    assert (result.outcome.cluster, result.adjustment.method) == (None, "plain")
+
+
+@pytest.mark.parametrize("is_in_engine", [False, True])
+def test_oversampled_copies_stay_on_one_side(duck, is_in_engine):
+    rows = noise(1, 600)
+    rows = pd.concat([rows, *[rows[rows["y"] == 1]] * 4]).sample(frac=1, random_state=0)
+    given = duck.from_df(rows) if is_in_engine else rows
+    result = st.segment("y ~ a + b", given, holdout=0.5, simulations=19)
+    assert (result.warnings, len(result.table)) == ((), 1)
+    assert result.table["events"][0] % 5 == 0
+    assert result.table["clusters"][0] == result.table.eval("n - events * 4 / 5")[0]
+    first, later = rows[:650], rows[650:]
+    later = duck.from_df(later) if is_in_engine else later
+    result = st.node_tests(deep_tree(first), first, holdout=later, simulations=99)
+    assert "no true holdout" in result.warnings[0]
+    assert result.findings.empty
+
+
+@pytest.mark.parametrize(
+    ("fitted", "reason"),
+    [
+        (slice(None), "grown on 1,000 rows, and the training data has only 600"),
+        (slice(600, None), "counts are those of the holdout"),
+        (slice(300, 900), "other rows grew it"),
+    ],
+)
+def test_a_tree_that_other_rows_grew_may_have_seen_the_holdout(fitted, reason):
+    rows = noise(2)
+    result = st.node_tests(deep_tree(rows[fitted]), rows[:600], holdout=rows[600:], simulations=19)
+    assert reason in result.warnings[0]
+    assert result.adjustment.method != "plain"
+
+
+@pytest.mark.parametrize("has_identifier", [True, False])
+def test_renewals_lose_only_what_the_first_year_carries_over(has_identifier):
+    rng = np.random.default_rng(4)
+    book = pd.DataFrame({"policy_no": np.arange(4000), "x": rng.random(4000)})
+    own = rng.normal(0.5 * (book["x"] < 0.5), 1)
+    book = book if has_identifier else book[["x"]]
+    first, later = (book.assign(y=rng.normal(own, 2)) for _ in range(2))
+    tree = st.rpart("y ~ x", first, maxdepth=1, cp=0, xval=0)
+    result = st.node_tests(tree, first, holdout=later[::-1], adjust="none")
+    assert (result.warnings, result.adjustment.method) == ((), "plain")
+    # The years share 1 of their variance of 5.
+    assert re.search(r"a correlation of 0\.(1[789]|2[0-3])\.", result.notes[0])
+    before = st.rule_tests(result.table["rule"][1], first, response="y").table["statistic"][1]
+    row = result.table.iloc[1]
+    left = abs(row["statistic"]) - 0.2 * abs(before)
+    assert -special.ndtri(row["p_adjusted"] / 2) == pytest.approx(left, abs=0.35)
+    assert row["conf_high"] - row["conf_low"] > row["classic_high"] - row["classic_low"]

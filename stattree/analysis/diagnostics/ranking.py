@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,14 @@ from stattree.report import document as doc
 from stattree.report.formats import format_level, format_number
 from stattree.report.pictures import plot_bars, rows_size
 from stattree.report.result import Result
-from stattree.stats.information import Information, bands, rate_information, table_information
+from stattree.stats.information import (
+    Information,
+    bands,
+    in_clusters,
+    rate_information,
+    table_information,
+)
+from stattree.stats.intervals import Floats
 from stattree.stats.multiplicity import p_adjust
 
 _FEW_BANDS, _MOST_BANDS = 3, 64
@@ -196,7 +204,23 @@ class _Measure:
         task, random = self.task, np.random.default_rng(self.task.seed)
         if task.kind == "frequency":
             events, exposure = np.bincount(groups, self.events), np.bincount(groups, task.weights)
-            return rate_information(events, exposure, len(task), self.dispersion, random)
-        width = int(self.classes.max()) + 1
-        cells = np.bincount(groups * width + self.classes, minlength=(groups.max() + 1) * width)
-        return table_information(cells.reshape(-1, width), random)
+            found = rate_information(events, exposure, len(task), self.dispersion, random)
+        else:
+            width = int(self.classes.max()) + 1
+            cells = np.bincount(groups * width + self.classes, minlength=(groups.max() + 1) * width)
+            found = table_information(cells.reshape(-1, width), random)
+        if task.cluster is None:
+            return found
+        sizes = np.bincount(groups, task.weights if task.kind == "frequency" else None)
+        return in_clusters(found, self._residuals, groups, sizes, task.cluster)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """Pearson's, with a column for each class."""
+        if self.task.kind == "frequency":
+            return np.asarray(self.events - self.task.weights * self.task.mean)[:, None]
+        is_in = self.classes[:, None] == np.unique(self.classes)
+        shares = is_in.mean(axis=0)
+        residuals = (is_in - shares) / np.sqrt(shares)
+        # The second of two classes says only what the first does.
+        return np.asarray(residuals[:, :1] if len(shares) == 2 else residuals)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from stattree.analysis.outcomes.baselines import Baseline
 from stattree.analysis.outcomes.families import BINOMIAL, FAMILIES, Family
-from stattree.data.formulas.syntax import Expression, columns_of, deparse
+from stattree.data.formulas.syntax import Column, Expression, columns_of, deparse
 from stattree.messages import say
 
 Kind = Literal["binary", "frequency", "amount"]
@@ -51,6 +51,9 @@ class Outcome:
     cell_dispersion: float | None = None
     """A count's variance over its mean, where rows are summarised cells that cannot show it."""
     against: Literal["rest", "expected"] = "rest"
+    is_cluster_found: bool = False
+    """Whether the call named no cluster. It is then an identifier, in which a gap is a cluster
+    of its own, or the `paste` of the predictors, which joins a row to its copies."""
 
     @property
     def relative(self) -> "Outcome":
@@ -97,9 +100,14 @@ class Outcome:
         return tuple({name: None for part in parts if part for name in columns_of(part)})
 
     @property
+    def unclustered(self) -> "Outcome":
+        return replace(self, cluster=None, is_cluster_found=False)
+
+    @property
     def role_columns(self) -> dict[str, str]:
         """The columns that fill a role, and so are no part of `.`."""
-        return {name: role for role in self.roles for name in columns_of(getattr(self, role))}
+        roles = (self if isinstance(self.cluster, Column) else self.unclustered).roles
+        return {name: role for role in roles for name in columns_of(getattr(self, role))}
 
     @property
     def measure(self) -> str:

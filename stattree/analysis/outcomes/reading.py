@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.rows import Rows
 from stattree.data.formulas.evaluation import compute, find_column
-from stattree.data.formulas.syntax import Expression, deparse
+from stattree.data.formulas.syntax import Call, Expression, columns_of, deparse
 from stattree.data.labels import UNSEEN, match_labels
 from stattree.data.reading_log import require_settled
 from stattree.data.vectors import count_rows, describe_kind, with_levels
@@ -70,11 +70,16 @@ def checked_columns(
         role: numbers_in(data, part, role) for role in UNUSABLE if (part := getattr(outcome, role))
     }
     _check_values(outcome, value, roles)
-    cluster = None
-    if outcome.cluster:
+    cluster: NDArray[np.intp] | None = None
+    if isinstance(outcome.cluster, Call):
+        columns = [find_column(data, name) for name in columns_of(outcome.cluster)]
+        cluster = np.asarray(data.groupby(columns, sort=False, dropna=False).ngroup(), np.intp)
+    elif outcome.cluster:
         labels = find_column(data, deparse(outcome.cluster))
         keys = labels.map(str, na_action="ignore") if labels.dtype == object else labels
         cluster = pd.factorize(keys, sort=True)[0]
+        if outcome.is_cluster_found:
+            cluster = np.where(cluster < 0, cluster.max() + np.cumsum(cluster < 0), cluster)
         refuse((cluster < 0) & ~np.isnan(value), f"The cluster {labels.name!r} is missing")
     return value, roles, cluster
 

@@ -57,7 +57,7 @@ def name_roles(
     """Each role as a column. One that came as an array is added to a view of the data."""
     roles: dict[str, Expression] = {}
     for role, values in given.items():
-        if values is None:
+        if values is None or (role == "cluster" and values is False):
             continue
         if isinstance(values, str):
             roles[role] = Column(match_name(values, set(map(str, data.columns))))

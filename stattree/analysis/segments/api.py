@@ -95,7 +95,8 @@ def segment(
     expected : each row's expected outcome under a tariff, its exposure included
     against : "expected" (the default with `expected`) judges the portfolio and each segment
         against 100%; "rest" judges each segment against the other rows
-    cluster : the policyholder, where one has several rows
+    cluster : the policyholder, where one has several rows; by default, an identifier that
+        repeats, and with False none
     weights : how much each row matters; never a count of rows
     trials : the rows that each row stands for, of which the response counts the events
     premium : each row's earned premium, which makes the estimate a loss ratio

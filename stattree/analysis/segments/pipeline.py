@@ -11,6 +11,7 @@ from stattree.analysis.search.max_t import search_verdicts
 from stattree.analysis.search.verdicts import Verdicts
 from stattree.analysis.segments.estimates import cumulative_gains, tree_labels
 from stattree.analysis.segments.facts import Holdout, Origin
+from stattree.analysis.segments.holdouts import Standing, assess_holdout
 from stattree.analysis.segments.result import Segments
 from stattree.analysis.segments.table import (
     beside_training,
@@ -48,13 +49,14 @@ def judge(study: Study, proposal: Proposal) -> Segments:
     tree, options, held = proposal.tree, study.options, study.holdout
     tested, counted, verdicts = held or study.training, proposal.counted, proposal.verdicts
     outcome, warnings = tested.scope.outcome, list(proposal.warnings)
-    holdout, dependence = Holdout(), None
+    standing = Standing(Holdout())
     if tree and held:
         with in_the_holdout():
             counted = held.count(tree, study.by)
-        holdout, dependence = _describe_holdout(study, proposal, int(counted.sums["n"][0]))
+        standing = assess_holdout(study, tree, proposal.origin, proposal.counted.sums, counted.sums)
+        warnings += standing.warnings
         verdicts = None
-    if dependence:
+    if dependence := standing.dependence:
         warning = say(
             "This is no true holdout, as {reason}. The verdicts still allow for the search.",
             reason=dependence,
@@ -73,7 +75,7 @@ def judge(study: Study, proposal: Proposal) -> Segments:
     if verdicts:
         table = node_table(outcome, labels, counted.sums, verdicts, options)
     else:
-        table = fixed_table(outcome, labels, counted.sums, options)
+        table = fixed_table(outcome, labels, counted.sums, options, standing.link)
     if held:
         table = beside_training(table, counted.sums, proposal.counted.sums)
     if not tree:
@@ -90,7 +92,7 @@ def judge(study: Study, proposal: Proposal) -> Segments:
 
     whole = tested if study.holdout_share else study.training
     reconciliation = replace(whole.reconcile(study.columns), excluded=dict(study.excluded))
-    notes = [*proposal.notes, *_unseen_levels(tree, counted), *study.remarks]
+    notes = [*proposal.notes, *standing.notes, *_unseen_levels(tree, counted), *study.remarks]
     absent = [name for name in ("median", "largest_share") if name not in table]
     if outcome.kind == "amount" and absent:
         notes.append(
@@ -106,7 +108,7 @@ def judge(study: Study, proposal: Proposal) -> Segments:
         proposal.origin,
         short_rules,
         edge_labels,
-        holdout,
+        standing.holdout,
         tuple(warnings),
         tuple(notes),
         proposal.grown,
@@ -114,23 +116,6 @@ def judge(study: Study, proposal: Proposal) -> Segments:
         periods=periods,
         _search=proposal.search,
     )
-
-
-def _describe_holdout(study: Study, proposal: Proposal, count: int) -> tuple[Holdout, str | None]:
-    """The holdout, and why it is not independent of the tree after all, if it is not."""
-    assert study.holdout is not None
-    if share := study.holdout_share:
-        facts = {"percent": 100 * share, "count": count}
-        text = say("a random {percent:.3g}% of the rows ({count:,} rows)", **facts)
-        if study.outcome.cluster:
-            text = say("a random {percent:.3g}% of the clusters ({count:,} rows)", **facts)
-        seen = say("the tree was grown before the share was set aside (segment does that first)")
-        return Holdout(text, share), None if proposal.origin == "segment" else seen
-    columns = [name for name in study.columns if name in study.holdout.scope.columns]
-    with in_the_holdout():
-        own = study.holdout.reconcile(columns)
-    text = say("a second table ({count:,} rows)", count=count)
-    return Holdout(text, None, own), study.training.overlap(study.holdout, columns).reason
 
 
 def _unseen_levels(tree: Tree | None, counted: Counted) -> list[str]:

@@ -11,7 +11,7 @@ from stattree.analysis.segments.verification import Verification
 from stattree.analysis.sources.memory import reconcile
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.formula import parse_formula
-from stattree.data.formulas.syntax import Column, columns_of
+from stattree.data.formulas.syntax import Column
 from stattree.errors import DataError, StattreeError
 from stattree.interop.r_script import Measure, ScriptPlan, r_script
 from stattree.interop.r_script.reading import Source
@@ -39,7 +39,7 @@ def script_of(result: SegmentFacts) -> str:
     if tree and isinstance(outcome.response, Column):
         is_own = set(outcome.classes) <= set(tree.classes)
         levels[outcome.response.name] = tree.classes if is_own else outcome.classes
-    private = columns_of(outcome.cluster) if outcome.cluster else ()
+    private = (outcome.cluster.name,) if isinstance(outcome.cluster, Column) else ()
     sources = {
         name: Source(account.reading, account.rows_read, account.types, levels, private)
         for name, account in result.tables.items()

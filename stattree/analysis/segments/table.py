@@ -17,6 +17,7 @@ from stattree.analysis.segments.estimates import (
     describe,
     parents_of,
 )
+from stattree.analysis.segments.renewals import YearLink
 from stattree.analysis.study.options import Options
 from stattree.messages import say
 from stattree.stats.fisher import TwoByTwo
@@ -52,14 +53,27 @@ def plain_adjustment(options: Options) -> Adjustment:
 
 
 def fixed_table(
-    outcome: Outcome, labels: pd.DataFrame, sums: Sums, options: Options
+    outcome: Outcome,
+    labels: pd.DataFrame,
+    sums: Sums,
+    options: Options,
+    link: YearLink | None = None,
 ) -> pd.DataFrame:
-    """The table of segments that were chosen without these rows, so that plain tests hold."""
-    columns = describe(outcome, sums, options)
-    columns |= _fixed_tests(outcome, sums, columns["test"], options)
+    """The table of segments that were chosen without these rows, so that plain tests hold.
 
-    parent = parents_of(labels)
+    With a `link` to the rows that did choose them, each test first loses what that carries over.
+    """
+    parent, root = parents_of(labels), np.zeros(len(labels), np.int64)
+    critical = -special.ndtri(options.alpha / 2) + (
+        np.abs(link.carried(root, "all")) if link else root
+    )
+    columns = describe(outcome, sums, options, critical if link else None)
+    columns |= _fixed_tests(outcome, sums, columns["test"], options)
+    p_value = columns["p_classic"]
     p_split = _fixed_p_values(outcome, sums, parent, "parent", options.correct)[0]
+    if link:
+        p_value = link.discounted(p_value, outcome, sums, root, "all")
+        p_split = link.discounted(p_split, outcome, sums, parent, "parent")
     # Two children that hold all of their parent's rows make one comparison.
     is_pair = (np.bincount(parent[1:], minlength=len(parent)) == 2) & (
         np.bincount(parent[1:], sums["n"][1:], len(parent)) == sums["n"]
@@ -68,11 +82,11 @@ def fixed_table(
     comparison[0] = 0
     _, first, which = np.unique(comparison, return_index=True, return_inverse=True)
     verdicts = Verdicts(
-        p_adjusted=p_adjust(_with_first(np.nan, columns["p_classic"]), options.adjust),
+        p_adjusted=p_adjust(_with_first(np.nan, p_value), options.adjust),
         p_split=p_adjust(p_split[first], options.adjust)[which],
         p_floor=np.zeros(len(labels)),
         corrected=columns["estimate"],
-        critical=np.full(len(labels), -special.ndtri(options.alpha / 2)),
+        critical=critical,
         adjustment=plain_adjustment(options),
     )
     return _assemble(outcome, labels, columns, verdicts, options.alpha)

@@ -1,7 +1,7 @@
 """Rows in a pandas DataFrame."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,6 +53,12 @@ class FrameTable(DataTable):
         time, weight = rows.or_ones(rows.base), rows.weighted(np.ones(len(rows)))
         squares = weight * rows.or_ones(rows.weights)
         return Durations.of(time, weight, weight * rows.value, weight * time, squares)
+
+    def count_values(
+        self, names: Sequence[str], most_rows: int | None = None
+    ) -> dict[str, tuple[int, int]]:
+        columns = {name: find_column(self.data, name).iloc[:most_rows] for name in names}
+        return {name: (column.count(), column.nunique()) for name, column in columns.items()}
 
     def outside(self, rule: Expression) -> DataTable:
         return FrameTable(self.data[~np.asarray(select(rule, self.data))])

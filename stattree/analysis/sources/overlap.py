@@ -1,43 +1,28 @@
-"""Rows and clusters that two tables share, and rows that one table holds more than once."""
+"""Rows and units that two tables share, and rows that one table holds more than once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import special
 
 from stattree.analysis.outcomes.sums import Places
 from stattree.analysis.sources.sample import Sample
 from stattree.data.formulas.evaluation import find_column
 from stattree.data.vectors import from_series
 from stattree.errors import DataError
-from stattree.messages import say
+from stattree.stats.intervals import Floats
 
+Keys = NDArray[np.uint64]
 _FEW_COPIES, _FEW_DISTINCT = 10, 50
-_DISTINCT, _AGREEMENT = 0.8, 0.9
+_FEW_MATCHES, _FEW_TELLING = 3, 5
+_BY_CHANCE = 0.001
+_AGREEMENT, _NEIGHBOURS_AGREEMENT = 0.9, 0.7
 
 
-@dataclass(frozen=True)
-class Overlap:
-    """How many of a holdout's rows, and of its clusters, the training rows hold too."""
-
-    rows: int = 0
-    clusters: int = 0
-
-    @property
-    def reason(self) -> str | None:
-        """Why the holdout is not independent of the training rows, if it is not."""
-        if count := self.clusters:
-            return say(
-                "{count:,} of the holdout's clusters are also in the training data", count=count
-            )
-        if count := self.rows:
-            return say("{count:,} of the holdout's rows are also in the training data", count=count)
-        return None
-
-
-def row_keys(sample: Sample, columns: Sequence[str]) -> NDArray[np.uint64]:
+def row_keys(sample: Sample, columns: Sequence[str]) -> Keys:
     """A hash of each row's values, whatever types hold them."""
     key = np.zeros(len(sample.rows), np.uint64)
     for name in columns:
@@ -50,31 +35,104 @@ def row_keys(sample: Sample, columns: Sequence[str]) -> NDArray[np.uint64]:
     return key
 
 
-def find_overlap(
-    training: Sample, holdout: Sample, columns: Sequence[str], is_same_size: bool
-) -> Overlap:
-    """Rows count as shared when the smaller table is mostly a copy of the other.
+def unit_codes(sides: Sequence[Sample], identifier: str) -> list[Places]:
+    """One code for each value of an identifier in any of the tables, and -1 for a gap."""
+    labels = [find_column(side.data, identifier).take(side.rows.positions) for side in sides]
+    if not all(part.dtype.kind in "iuf" for part in labels):
+        labels = list(map(_as_text, labels))
+    codes = pd.factorize(pd.concat(labels, ignore_index=True))[0]
+    return np.split(codes, [len(labels[0])])
 
-    A policy may well have the usual outcome in both years, so only the other rows count. Rows that
-    repeat within a table say nothing, since they match by chance.
+
+def _as_text(labels: "pd.Series[Any]") -> "pd.Series[str]":
+    """Another table may hold the same numbers as text."""
+    if labels.dtype.kind == "f" and not (labels.dropna().to_numpy(float) % 1).any():
+        return labels.astype("Int64").astype("str")
+    return labels.astype("str")
+
+
+def lookalikes(sides: Sequence[Sample], predictors: Sequence[str]) -> Iterator[list[Keys]]:
+    """Keys on which a row matches its own copy: its predictors, alone and with its label."""
+    keys = [row_keys(side, predictors) for side in sides]
+    yield keys
+    labels = [side.data.index.take(side.rows.positions) for side in sides]
+    yield [
+        np.add(key, pd.util.hash_pandas_object(own).to_numpy())
+        for key, own in zip(keys, labels, strict=True)
+    ]
+
+
+def count_copies(
+    sides: Sequence[Sample], columns: Sequence[str], identifier: str | None, is_same_size: bool
+) -> int:
+    """How many of the holdout's rows are training rows. `sides` are those two samples.
+
+    A renewal or a stranger may match a row in every predictor, and often has the usual outcome
+    too. So matches count as copies only if they agree in the rarer outcomes as well.
     """
-    sides = (training, holdout)
-    keys = [row_keys(side, columns) for side in sides]
-    fewer, more = sorted(map(np.sort, keys), key=len)
+    outcome = sides[0].rows.outcome
+    whole = [row_keys(side, columns) for side in sides]
+    fewer, more = sorted(map(np.sort, whole), key=len)
     is_within = (
         np.array_equal(fewer, more) if len(fewer) == len(more) else np.isin(fewer, more).all()
     )
     if is_within and (is_same_size if min(s.share for s in sides) < 1 else len(fewer) == len(more)):
         raise DataError("The holdout is the training data itself. It must hold other rows.")
-    usual = np.median(training.rows.value)
-    unusual = (pd.Index(k[side.rows.value != usual]) for k, side in zip(keys, sides, strict=True))
-    smaller, larger = sorted(unusual, key=len)
-    copies, rows = np.count_nonzero(smaller.unique().isin(larger)), 0
-    if copies > max(len(smaller) / 2, _FEW_COPIES) and larger.nunique() > _DISTINCT * len(larger):
-        rows = int(np.count_nonzero(pd.Index(keys[1]).isin(keys[0])))
-    if name := training.rows.outcome.roles.get("cluster"):
-        return Overlap(rows, len(_labels(training.data, name) & _labels(holdout.data, name)))
-    return Overlap(rows)
+    predictors = [name for name in columns if name not in outcome.unclustered.columns]
+    keys = list(lookalikes(sides, predictors))
+    usual = _usual(sides[0].rows.value, keys[0][0])
+    is_rare = [side.rows.value != usual for side in sides]
+    if identifier:
+        codes = unit_codes(sides, identifier)
+        keys.append(
+            [key + code.astype(np.uint64) for key, code in zip(keys[0], codes, strict=True)]
+        )
+    rare = [key[kept] for key, kept in zip(whole, is_rare, strict=True)]
+    for place, pair in enumerate(keys):
+        count = _agreeing(pair, whole, is_rare, may_be_few=place == 0)
+        if count and not _is_determined(sides[0], predictors):
+            return count
+    if _exceeds_chance(rare, outcome.kind == "amount"):
+        return int(np.count_nonzero(pd.Index(whole[1]).isin(whole[0])))
+    return 0
+
+
+def _agreeing(
+    keys: Sequence[Keys],
+    whole: Sequence[Keys],
+    is_rare: Sequence[NDArray[np.bool_]],
+    may_be_few: bool,
+) -> int:
+    """The holdout's rows that match on `keys`, if such matches agree in the `whole` row."""
+    group, distinct = pd.factorize(np.concatenate(keys))
+    first, second = (
+        np.bincount(g, minlength=len(distinct)) for g in np.split(group, [len(keys[0])])
+    )
+    is_shared, rows = (first > 0) & (second > 0), np.concatenate(whole)
+    example = np.empty(len(distinct), np.uint64)
+    example[group] = rows
+    agrees = np.bincount(group, rows != example[group]) == 0
+    telling = agrees[is_shared & (np.bincount(group, np.concatenate(is_rare)) > 0)]
+    # Where no two rows of one table match, a few matches are already beyond chance.
+    is_unique = may_be_few and max(first.max(), second.max()) == 1
+    if (len(telling) >= _FEW_TELLING and telling.mean() >= _AGREEMENT) or (
+        is_unique and is_shared.sum() >= _FEW_MATCHES and agrees[is_shared].all()
+    ):
+        return int(second[is_shared & agrees].sum())
+    return 0
+
+
+def _exceeds_chance(keys: Sequence[Keys], are_amounts: bool) -> bool:
+    """Whether rows match between the tables far more often than they do within one."""
+    first, second = (pd.Series(key).value_counts() for key in keys)
+    sizes = np.array([len(key) for key in keys], float)
+    matches = int(np.count_nonzero(first.index.isin(second.index)))
+    # A renewal can repeat its count, but hardly its amount.
+    if matches < _FEW_COPIES or not (are_amounts or matches > sizes.min() / 2):
+        return False
+    within = sum(int(counts @ (counts - 1)) // 2 for counts in (first, second))
+    between = 2 * sizes.prod() / sizes.sum() ** 2
+    return bool(special.bdtrc(matches - 1, matches + within, between) < _BY_CHANCE)
 
 
 def copy_groups(sample: Sample, predictors: Sequence[str]) -> Places | None:
@@ -86,16 +144,28 @@ def copy_groups(sample: Sample, predictors: Sequence[str]) -> Places | None:
     size, outcomes = len(groups), pd.Series(sample.rows.value)
     if not max(_FEW_DISTINCT, size / 20) <= len(distinct) <= size - _FEW_COPIES:
         return None
-    is_telling = (np.bincount(groups)[groups] > 1) & (sample.rows.value != outcomes.mode()[0])
+    usual = _usual(sample.rows.value, groups)
+    is_telling = (np.bincount(groups)[groups] > 1) & (sample.rows.value != usual)
     agrees = outcomes.groupby(groups).nunique().to_numpy()[groups] == 1
     if is_telling.sum() < _FEW_COPIES or agrees[is_telling].mean() < _AGREEMENT:
         return None
-    return groups
+    return None if _is_determined(sample, predictors) else groups
 
 
-def _labels(data: pd.DataFrame, name: str) -> set[str]:
-    """As text, since another table may hold the same numbers in another type."""
-    labels = pd.Series(find_column(data, name).dropna().unique().tolist())
-    if labels.dtype.kind == "f" and not np.any(labels % 1):
-        labels = labels.astype(np.int64)
-    return set(map(str, labels.tolist()))
+def _usual(value: Floats, keys: NDArray[Any]) -> float:
+    """Oversampling can make the rarer outcome the commoner, so rows with one key count once."""
+    return float(pd.Series(value[~pd.Index(keys).duplicated()]).mode()[0])
+
+
+def _is_determined(sample: Sample, predictors: Sequence[str]) -> bool:
+    """Whether rows that are merely alike agree in their outcomes too, as the iris species do."""
+    firsts = np.unique(row_keys(sample, predictors), return_index=True)[1]
+    value, positions = sample.rows.value[firsts], sample.rows.positions[firsts]
+    columns = [from_series(find_column(sample.data, name)).values[positions] for name in predictors]
+    usual = np.median(value)
+    for place in range(len(columns)):
+        ordered = value[np.lexsort(columns[place:] + columns[:place])]
+        is_telling = (ordered[1:] != usual) | (ordered[:-1] != usual)
+        if (np.diff(ordered)[is_telling] == 0).sum() > _NEIGHBOURS_AGREEMENT * is_telling.sum():
+            return True
+    return False

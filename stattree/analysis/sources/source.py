@@ -12,7 +12,6 @@ from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.recognition import Target
 from stattree.analysis.outcomes.sums import Places, Sums
-from stattree.analysis.sources.overlap import Overlap, find_overlap
 from stattree.analysis.sources.partitions import Group, Grouping, Partition
 from stattree.analysis.sources.sample import Sample
 from stattree.data.formulas.syntax import Expression, columns_of
@@ -106,11 +105,6 @@ class RowSource(ABC):
         """What the reader should know of how the rows were counted and moved."""
         return []
 
-    def overlap(self, holdout: "RowSource", columns: Sequence[str]) -> Overlap:
-        """What a second table shares with these rows."""
-        is_same_size = self.reconcile([]).rows_used == holdout.reconcile([]).rows_used
-        return find_overlap(self.sample(), holdout.sample(), columns, is_same_size)
-
     def counterexamples(
         self, tree: Tree, rules: NodeRules, known: pd.DataFrame
     ) -> tuple[pd.DataFrame, bool] | None:
@@ -146,6 +140,12 @@ class DataTable(ABC):
     @abstractmethod
     def durations(self, outcome: Outcome) -> Durations:
         """The usable rows and their events at each exposure, for an outcome with no baseline."""
+
+    @abstractmethod
+    def count_values(
+        self, names: Sequence[str], most_rows: int | None = None
+    ) -> dict[str, tuple[int, int]]:
+        """How many values each column has, and how many different ones."""
 
     @abstractmethod
     def outside(self, rule: Expression) -> "DataTable":

@@ -16,6 +16,7 @@ from stattree.data.formulas.evaluation import find_column
 from stattree.data.formulas.formula import Formula
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import Column, Expression, columns_of
+from stattree.data.identifiers import is_identifier
 from stattree.data.reading_log import require_settled
 from stattree.data.vectors import from_series
 from stattree.errors import FormulaError
@@ -91,12 +92,13 @@ def identifier_reason(name: str, series: "pd.Series[Any]", rows: int) -> str | N
         return say("it numbers the rows") if is_counter and series.is_unique else None
     if not is_number and not from_series(series.head(999)).has_levels:
         return None
-    distinct = series.nunique()
+    levels = series.dropna().unique()
+    distinct = len(levels)
     if is_named:
         least = max(_LEAST_IDENTIFIERS, rows / (2 if is_number and not is_id else 20))
     else:
         least = max(min(_MANY_LEVELS, rows - 1), _LEAST_IDENTIFIERS, rows / 5)
-    if distinct > least:
+    if distinct > least or (not is_number and is_identifier(name, list(map(str, levels)), rows)):
         return say("it looks like an identifier, with {count:,} different values", count=distinct)
     return None
 

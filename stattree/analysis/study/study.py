@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from stattree.analysis.outcomes.outcome import ROLES, Outcome
@@ -10,6 +10,7 @@ from stattree.analysis.outcomes.reading import require_variation
 from stattree.analysis.outcomes.recognition import Target, for_holdout
 from stattree.analysis.periods.reading import period_grouping
 from stattree.analysis.sources.opening import open_data
+from stattree.analysis.sources.overlap import count_copies
 from stattree.analysis.sources.partitions import Grouping
 from stattree.analysis.sources.source import DataTable, RowSource, Scope
 from stattree.analysis.study.experience import variance_notes, with_baseline
@@ -18,6 +19,7 @@ from stattree.analysis.study.forecasts import require_totals, with_comparison
 from stattree.analysis.study.money import outcome_kind, with_money
 from stattree.analysis.study.options import Options
 from stattree.analysis.study.screening import candidates, choose_predictors
+from stattree.analysis.study.units import cluster_copies, cluster_units
 from stattree.data.formulas.formula import Formula
 from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import DataError, StattreeError
@@ -45,6 +47,8 @@ class Study:
     notes: tuple[str, ...] = ()
     by: Grouping | None = None
     """The periods, within each of which the segments are counted too."""
+    identifier: str | None = None
+    """The column that names a unit in both the training data and a second table."""
 
     @property
     def columns(self) -> list[str]:
@@ -52,6 +56,20 @@ class Study:
         names = (name for variable in self.variables for name in columns_of(variable))
         present = self.training.scope.columns
         return [n for n in dict.fromkeys((*self.outcome.columns, *names)) if n in present]
+
+    @property
+    def shared_columns(self) -> list[str]:
+        """Those of them that the holdout has too."""
+        assert self.holdout is not None
+        return [name for name in self.columns if name in self.holdout.scope.columns]
+
+    def count_copies(self) -> int:
+        """How many of a second table's rows are training rows."""
+        assert self.holdout is not None
+        sources = (self.training, self.holdout)
+        is_same_size = len({source.reconcile([]).rows_used for source in sources}) == 1
+        sides = [source.sample() for source in sources]
+        return count_copies(sides, self.shared_columns, self.identifier, is_same_size)
 
     @property
     def remarks(self) -> list[str]:
@@ -127,11 +145,24 @@ def _read(
 
     outcome = with_money(outcome, table, keywords)
     outcome = with_comparison(outcome, keywords.get("against"))
+    tables = [table, holdout] if isinstance(holdout, DataTable) else [table]
+    may_cluster = keywords.get("cluster") is not False
+    stated = question.variables if isinstance(question, Formula) else variables
+    outcome, identifier, found = cluster_units(
+        outcome, tables, stated, periods, searches=searches, may_cluster=may_cluster
+    )
+    notes += found
+    if found and Column(str(identifier)) not in stated:
+        variables = tuple(part for part in variables if part != outcome.cluster)
     names = [*outcome.columns, *(name for part in variables for name in columns_of(part))]
     names += question.columns if isinstance(question, Formula) else []
-    names += periods
+    names += [*periods, *filter(None, [identifier])]
     present = set(map(str, frame.columns))
     columns = tuple(name for name in dict.fromkeys(names) if name in present)
+    if holdout is not None and may_cluster and not outcome.cluster:
+        scope = Scope(outcome, columns, options.seed, required)
+        outcome, found = cluster_copies(scope, tables, variables, identifier)
+        notes += found
     scope = with_baseline(Scope(outcome, columns, options.seed, required), table)
     outcome, training, held = scope.outcome, table.rows(scope), None
     notes += variance_notes(outcome)
@@ -153,20 +184,30 @@ def _read(
         with in_the_holdout():
             held = _second_table(holdout, training.scope)
     share = holdout if isinstance(holdout, float) else None
-    return Study(outcome, options, variables, training, held, share, tree, excluded, notes, by)
+    shared = identifier if held and identifier in held.scope.columns else None
+    return Study(
+        outcome, options, variables, training, held, share, tree, excluded, notes, by, shared
+    )
 
 
 def _second_table(table: DataTable, scope: Scope) -> RowSource:
     present = set(map(str, table.frame.columns))
-    for column, role in scope.outcome.role_columns.items():
+    own = scope.outcome.unclustered if scope.outcome.is_cluster_found else scope.outcome
+    if not present.issuperset(scope.outcome.columns):
+        scope = replace(scope, outcome=own)
+    for column, role in own.role_columns.items():
         if column not in present:
             raise DataError(
                 f"The data has no column {column!r}. With a second table, {role} must name a "
                 "column of both tables."
             )
-    outcome = for_holdout(scope.outcome, table.check(scope.outcome))
+    outcome = for_holdout(scope.outcome, table.check(own))
     columns = tuple(filter(present.__contains__, scope.columns))
     return table.rows(with_baseline(Scope(outcome, columns, scope.seed), table))
+
+
+def copies_reason(count: int) -> str:
+    return say("{count:,} of the holdout's rows are also in the training data", count=count)
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.sources.overlap import copy_groups
 from stattree.analysis.sources.sample import Sample
 from stattree.analysis.study.screening import leak_warnings
-from stattree.analysis.study.study import Study, in_the_holdout, open_study
+from stattree.analysis.study.study import Study, copies_reason, in_the_holdout, open_study
+from stattree.analysis.study.units import copies_note
 from stattree.data.formulas.evaluation import compute, find_column
 from stattree.data.formulas.formula import Formula, Term, parse_formula
 from stattree.data.formulas.frame import ModelFrame, model_frame
@@ -85,19 +86,20 @@ class Task:
 def read_task(formula: str, data: Any, keywords: Mapping[str, Any]) -> Task:
     """`keywords` are as for `open_study`, where a holdout must be a table."""
     with open_study(parse_formula(formula), data, keywords) as study:
-        task = _task(study, formula, keywords.get("event"), keywords.get("outcome"))
+        task = _task(study, formula, keywords)
         if study.holdout:
-            reason = study.training.overlap(study.holdout, study.columns).reason
+            copies = study.count_copies()
             with in_the_holdout():
                 task = _with_holdout(task, study.holdout.sample())
-            if reason:
-                warning = say("This is no true holdout, as {reason}.", reason=reason)
+            if copies:
+                warning = say("This is no true holdout, as {reason}.", reason=copies_reason(copies))
                 task = replace(task, warnings=(*task.warnings, warning))
         return replace(task, notes=(*study.remarks, *task.notes))
 
 
-def _task(study: Study, formula: str, event: Any, outcome: str | None) -> Task:
+def _task(study: Study, formula: str, keywords: Mapping[str, Any]) -> Task:
     """An outcome of three classes or more keeps them all, unless one is named as the event."""
+    event, outcome = keywords.get("event"), keywords.get("outcome")
     measured, variables, sample = study.outcome, study.variables, study.training.sample()
     table, rows, is_classes = sample.data, sample.rows, measured.distribution is BINOMIAL
     if measured.trials or (is_classes and measured.weights):
@@ -117,7 +119,7 @@ def _task(study: Study, formula: str, event: Any, outcome: str | None) -> Task:
     if len(classes) == 2 or (classes and (event is not None or outcome == "binary")):
         others = [name for name in classes if name != measured.event]
         classes = (others[0] if len(others) == 1 else f"not {measured.event}", str(measured.event))
-    notes = [
+    notes: list[str] = [
         say("Rows left out ({reason}): {count:,}.", reason=reason, count=count)
         for reason, count in study.training.reconcile([]).left_out.items()
     ]
@@ -130,13 +132,11 @@ def _task(study: Study, formula: str, event: Any, outcome: str | None) -> Task:
     if (
         cluster is None
         and not study.holdout
+        and keywords.get("cluster") is not False
         and (cluster := copy_groups(sample, names)) is not None
     ):
         # A model that is tested on a copy of a training row is rewarded for its memory.
-        copies = len(cluster) - int(cluster.max()) - 1
-        notes.append(
-            say("{count:,} rows are copies of others, so each set is a cluster.", count=copies)
-        )
+        notes.append(copies_note(cluster))
     warnings = [] if len(classes) > 2 else leak_warnings(frame.predictors, frame.columns, rows)
     y, weights = _targets(rows, table, classes)
     return Task(
@@ -179,8 +179,9 @@ def _with_holdout(task: Task, held: Sample) -> Task:
         raise DataError(f"{task.name!r} goes down to {y.min():g}, unlike in the training data.")
     columns = map(np.append, frame.columns, map(held.column, frame.predictors))
     cluster = task.cluster
-    if cluster is not None and held.rows.cluster is not None:
-        cluster = np.append(cluster, held.rows.cluster + cluster.max() + 1)
+    if cluster is not None:
+        later = np.arange(len(y)) if held.rows.cluster is None else held.rows.cluster
+        cluster = np.append(cluster, later + cluster.max() + 1)
     y = np.append(task.y, y)
     frame = replace(
         frame,

@@ -129,6 +129,9 @@ def _rows(study: ScriptPlan) -> Iterator[str]:
     yield ",\n".join(f"    {name} = {code}" for name, code in entries.items())
     yield "  ))"
     yield "  rows$at <- seq_len(nrow(table))"
+    if "cluster" in parts:
+        yield "  first <- match(rows$cluster, rows$cluster)"
+        yield "  rows$cluster <- ifelse(is.na(rows$cluster), rows$at, first)"
     yield f"  rows <- rows[which({' & '.join(usable)}), ]"
     if "trials" in parts:
         yield "  # A grouped row becomes the rows that it stands for, its events first."

@@ -14,7 +14,7 @@ from stattree.analysis.outcomes.sums import CUBES, Places, Sums, parent_places, 
 from stattree.analysis.sources.partitions import MAX_GROUPS, Group, Grouping, Partition, Rule
 from stattree.analysis.sources.source import Counted, Scope
 from stattree.data.formulas.evaluation import compute
-from stattree.data.formulas.syntax import columns_of, deparse
+from stattree.data.formulas.syntax import Column, columns_of, deparse
 from stattree.data.vectors import describe_kind
 from stattree.errors import DataError, FormulaError
 from stattree.interop.warehouse import Warehouse
@@ -131,7 +131,7 @@ def row_fields(table: Warehouse, scope: Scope) -> tuple[dict[str, str], dict[str
         fields["blank"] = " AND ".join(map(table.is_missing, scope.required))
         reasons[NO_PREDICTOR] = "blank"
     if outcome.cluster:
-        fields["holder"] = table.column(deparse(outcome.cluster))
+        fields["holder"] = _holder(table, outcome)
     return fields, reasons
 
 
@@ -197,6 +197,16 @@ def _renumbered(
     if not found[keys[0]].isin(places.keys()).all():
         raise unstable()
     return found.assign(**{key: found[key].map(places) for key in keys if key in found})
+
+
+def _holder(table: Warehouse, outcome: Outcome) -> str:
+    assert outcome.cluster is not None
+    columns = list(map(table.column, columns_of(outcome.cluster)))
+    if not isinstance(outcome.cluster, Column):
+        return table.uniform(columns, 0)
+    if outcome.is_cluster_found:
+        return f"COALESCE(CAST({columns[0]} AS STRING), CAST(UUID() AS STRING))"
+    return columns[0]
 
 
 def unstable() -> DataError:

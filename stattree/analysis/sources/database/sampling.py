@@ -12,7 +12,7 @@ import pandas as pd
 
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.reading import numbers_in
-from stattree.data.formulas.syntax import Column, deparse
+from stattree.data.formulas.syntax import Column, columns_of
 from stattree.errors import DataError
 from stattree.interop.warehouse import Warehouse
 
@@ -36,7 +36,10 @@ def draw_sample(
     if share == 1:
         return table.rows(table.query(f"SELECT {columns} FROM {table.view}"))
     if outcome.cluster:
-        chance = table.uniform([table.column(deparse(outcome.cluster))], seed)
+        chance = table.uniform(list(map(table.column, columns_of(outcome.cluster))), seed)
+        if outcome.is_cluster_found and isinstance(outcome.cluster, Column):
+            alone = table.uniform(list(map(table.column, names)), seed)
+            chance = f"IF({table.column(outcome.cluster.name)} IS NULL, {alone}, {chance})"
         sample = table.query(f"SELECT {columns} FROM {table.view} WHERE {chance} < {share:.17e}")
         order = pd.util.hash_pandas_object(sample, index=False).to_numpy().argsort()
         return table.rows(sample.take(order).reset_index(drop=True))

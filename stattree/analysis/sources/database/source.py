@@ -1,6 +1,6 @@
 """A table in DuckDB or Spark: the engine counts it, and a search runs on a sample of it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,7 +41,7 @@ class DatabaseTable(DataTable):
 
     def with_roles(self, given: Mapping[str, Any]) -> tuple[DataTable, dict[str, Expression]]:
         for role, name in given.items():
-            if not isinstance(name, str | None):
+            if not (isinstance(name, str | None) or (role == "cluster" and name is False)):
                 raise StattreeError(
                     f"With data in {self.table.label}, {role} must be a column's name."
                 )
@@ -55,6 +55,21 @@ class DatabaseTable(DataTable):
 
     def durations(self, outcome: Outcome) -> Durations:
         return count_durations(self.table, outcome)
+
+    def count_values(
+        self, names: Sequence[str], most_rows: int | None = None
+    ) -> dict[str, tuple[int, int]]:
+        if not names:
+            return {}
+        table, columns = self.table, list(map(self.table.column, names))
+        rows = f"SELECT {', '.join(columns)} FROM {table.view}"
+        rows += f" LIMIT {most_rows}" if most_rows else ""
+        counts = ", ".join(
+            f"COUNT({sql}) AS n{at}, COUNT(DISTINCT {sql}) AS d{at}"
+            for at, sql in enumerate(columns)
+        )
+        found = table.query(f"SELECT {counts} FROM ({rows}) AS t").to_numpy(int).reshape(-1, 2)
+        return dict(zip(names, map(tuple, found.tolist()), strict=True))
 
     def outside(self, rule: Expression) -> DataTable:
         table = self.table
