@@ -252,14 +252,13 @@ def test_the_outcome_is_inferred_from_every_row(duck, monkeypatch):
 
 
 @pytest.mark.parametrize("is_in_engine", [False, True])
-def test_a_holdout_that_shares_clusters_is_no_holdout(is_in_engine, duck, training, monkeypatch):
+def test_a_holdout_that_shares_clusters_is_linked(is_in_engine, duck, training, monkeypatch):
     monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1500)
     tree, other = tree_of("lapse", training), book(900, 1)
-    shared = len(set(training["holder"].to_pylist()) & set(other["holder"].to_pylist()))
     data = duck.from_arrow(training) if is_in_engine else in_memory(training)
     result = st.node_tests(tree, data, holdout=duck.from_arrow(other), cluster="holder")
-    assert f"{shared} of the holdout's clusters" in result.warnings[0]
-    assert result.adjustment.method == "simulation"
+    assert "values of holder are in both tables" in result.notes[0]
+    assert (result.warnings, result.adjustment.method) == ((), "plain")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def test_named_rules_may_overlap_or_be_empty(data):
     assert result.warnings == ("No row meets the rule age > 99.",)
 
 
-@pytest.mark.parametrize("cluster", [None, "holder"])
+@pytest.mark.parametrize("cluster", [False, "holder"])
 def test_frequency_agrees_with_a_poisson_glm_with_sandwich_errors(data, cluster):
     row = st.rule_tests("age < 40", data, response="claims", exposure="years", cluster=cluster)
     row = row.table.iloc[1]
