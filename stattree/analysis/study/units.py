@@ -65,9 +65,7 @@ def cluster_units(
         "cluster. cluster=False (--no-cluster) takes every row as independent.",
         name=named(name),
     )
-    # Rows that have an identifier are no cells of a summary, whose variance would be known.
-    clustered = replace(outcome, cluster=Column(name), is_cluster_found=True, dispersion=None)
-    return clustered, name, (note,)
+    return replace(outcome, cluster=Column(name), is_cluster_found=True), name, (note,)
 
 
 def cluster_copies(
