@@ -33,7 +33,9 @@ OUTCOMES = {
     "grouped": ("lapses", {"trials": "policies"}),
     "grouped classes": ("status", {"trials": "policies", "event": "left"}),
     "grouped clusters": ("lapses", {"trials": "policies", "cluster": "holder", "weights": "place"}),
+    "found cluster": ("lapse", {"cluster": None}),
 }
+OUTCOMES = {case: (y, {"cluster": False} | roles) for case, (y, roles) in OUTCOMES.items()}
 
 
 def book(size, seed):
@@ -232,7 +234,7 @@ def test_rules_are_exact_for_rows_that_the_sample_never_held(duck, monkeypatch):
     table = book(20_000, 3)
     towns = ["rare", *table[TOWN].to_pylist()[1:]]
     table = table.set_column(1, TOWN, pa.array(towns))
-    result = st.segment(f"cost ~ {RIGHT}", duck.from_arrow(table), holdout=0.9)
+    result = st.segment(f"cost ~ {RIGHT}", duck.from_arrow(table), holdout=0.9, cluster=False)
     rows, nodes = in_memory(table), result.table
     assert [select(rule, rows).sum() for rule in nodes.rule[1:]] == list(nodes.n + nodes.train_n)[
         1:
