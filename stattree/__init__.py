@@ -30,6 +30,8 @@ if _typing.TYPE_CHECKING:
     from stattree.analysis.segments.api import segment as segment
     from stattree.analysis.segments.result import Segments as Segments
     from stattree.analysis.segments.verification import Verification as Verification
+    from stattree.analysis.tables.api import factor_tables as factor_tables
+    from stattree.analysis.tables.result import FactorTables as FactorTables
     from stattree.cart.fit import rpart as rpart
     from stattree.cart.fit import xpred as xpred
     from stattree.data import datasets as datasets

@@ -49,6 +49,25 @@ def report(options: Namespace) -> int:
     return int(options.verify_with_r and not (result.verification and result.verification.agrees))
 
 
+def tables(options: Namespace) -> int:
+    _check_outputs(options, options.data)
+    data = _read(options, options.data, in_engine=True)
+    keywords = flags.given(options, flags.ROLES, flags.TABLES, flags.TESTING)
+    for name in ("event", "expected"):
+        if len(keywords.get(name, ())) == 1:
+            keywords[name] = keywords[name][0]
+    bands, base = (dict(keywords.pop(name, ())) for name in ("bands", "base"))
+    if "" in bands and len(bands) > 1:
+        raise StattreeError("--bands takes one number for all columns, or else names each.")
+    result = st.factor_tables(
+        options.formula, data, bands=bands.get("", bands), base=base, **keywords
+    )
+    if options.verify_with_r:
+        result = result.verify_with_r(data)
+    _deliver(result, options)
+    return int(bool(result.verification and not result.verification.agrees))
+
+
 def crosscheck(options: Namespace) -> int:
     _check_outputs(options, options.model, options.data)
     keywords = flags.given(options, flags.R_FIT, flags.ALPHA, flags.SEARCH, flags.READING)
@@ -120,8 +139,8 @@ def _read(options: Namespace, source: str, *, in_engine: bool = False) -> Any:
         return as_frame(source, **reading)
     if not in_engine:
         raise StattreeError(
-            f"{source} is not one file. Only `stattree report`, without --method, reads a "
-            "Parquet folder or pattern."
+            f"{source} is not one file. Only `stattree report`, without --method, and "
+            "`stattree tables` read a Parquet folder or pattern."
         )
     if reading:
         raise StattreeError(
@@ -169,8 +188,10 @@ def _rpart_keywords(options: Namespace) -> dict[str, Any]:
 def _check_outputs(options: Namespace, *inputs: object) -> list[Path]:
     with _in_the_readers_words(options):  # so that bad labels are refused before the work
         targets = check_outputs(*options.out)
-    if options.command != "report" and any(path.suffix.lower() == ".r" for path in targets):
-        raise StattreeError("Only `stattree report` writes an R script.")
+    if options.command not in ("report", "tables") and any(
+        path.suffix.lower() == ".r" for path in targets
+    ):
+        raise StattreeError("Only `stattree report` and `stattree tables` write an R script.")
     sources = [
         0 if name == "-" else Path(name).expanduser() for name in inputs if isinstance(name, str)
     ]

@@ -33,6 +33,17 @@ def numbers(text: str) -> list[float] | dict[str, float]:
     return [float(cell) for cell in _cells(text)]
 
 
+def bands(text: str) -> tuple[str, Any]:
+    """`8`, `age=8` or `age=25,40,65`. One edge alone takes a comma after it."""
+    name, _, values = text.rpartition("=")
+    return name, int(values) if values.isdigit() else [cell for cell in _cells(values) if cell]
+
+
+def base_level(text: str) -> list[tuple[str, str]]:
+    name, level = text.split("=", 1)
+    return [(name, level)]
+
+
 def matrix(text: str) -> list[list[float]]:
     return [[float(cell) for cell in _cells(row)] for row in text.split(";")]
 
@@ -106,6 +117,19 @@ ROLES: Flags = {
     "cap": _flag("AMOUNT", "the most that one row's amount may count for", float),
     "spread_excess": _switch("load the capped amounts so that they keep their total"),
     "by": _flag("COLUMN", "the year or other period, to show and test each one apart"),
+}
+TABLES: Flags = {
+    "event": _names("LEVEL", "the class to count, or several to set side by side"),
+    "expected": _names("COLUMN", "each row's expected outcome; one for each outcome or event"),
+    "amount": _flag("COLUMN", "each row's sum insured: by amount is shown beside by count"),
+    "bands": {
+        "metavar": "N|COLUMN=...",
+        "help": "the most bands, as 8 or age=8; or where they start, as age=25,40,65",
+        "type": bands,
+        "nargs": "+",
+        "action": "extend",
+    },
+    "base": _names("FACTOR=LEVEL", "the level of relativity 1 (default: the largest)", base_level),
 }
 SAMPLING: Flags = {
     "holdout": _flag("SHARE|FILE", "test on rows that did not grow the tree", share_or_file),

@@ -50,6 +50,7 @@ def make_parser() -> argparse.ArgumentParser:
     for name, summary, add_options in (
         ("demo", "run a worked example, with no file needed", _demo),
         ("report", "find the segments, test each against the rest, and write the report", _report),
+        ("tables", "tabulate the outcome by each factor and pair, with tests and charts", _tables),
         ("fit", "fit rpart's tree and print it as R does", _fit),
         ("crosscheck", "check a saved R model against its data", _crosscheck),
         ("compare", "set the tree beside other models", _compare),
@@ -87,6 +88,20 @@ def _report(parser: argparse.ArgumentParser) -> None:
     flags.add(
         parser, "tree (chosen for you; --method fits as rpart does)", flags.RPART | flags.PARMS
     )
+    flags.add(parser, "reading", flags.READING)
+
+
+def _tables(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s DATA --formula F [options]"
+    parser.add_argument("data", metavar="DATA", help=f"{_DATA}; or a Parquet folder or pattern")
+    example = 'the tables, such as "claims ~ age + region + age:use"'
+    parser.add_argument("--formula", metavar="F", required=True, help=example)
+    parser.add_argument(
+        "--verify-with-r", action="store_true", help="repeat the work in R, and compare"
+    )
+    _add_report(parser, ", or .R for the R script")
+    flags.add(parser, "outcome and tables", flags.ROLES | flags.TABLES)
+    flags.add(parser, "tests", flags.TESTING)
     flags.add(parser, "reading", flags.READING)
 
 

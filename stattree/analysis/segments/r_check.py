@@ -1,5 +1,6 @@
 """A result's R script, and running it."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from stattree.interop.r_script.reading import Source
 from stattree.interop.r_script.session import run_script
 from stattree.messages import say
 
+Steps = Mapping[str, Iterable[str]] | None
+
 
 def why_no_script(result: SegmentFacts) -> str | None:
     """Why R cannot find the rows that were tested, if it cannot."""
@@ -29,7 +32,7 @@ def why_no_script(result: SegmentFacts) -> str | None:
     return None
 
 
-def script_of(result: SegmentFacts) -> str:
+def script_of(result: SegmentFacts, more: Steps = None) -> str:
     if reason := why_no_script(result):
         raise StattreeError(f"There is no R script, because {reason}.")
     outcome, tree, holdout = result.outcome, result.tree, result.holdout
@@ -65,7 +68,7 @@ def script_of(result: SegmentFacts) -> str:
         holdout_share=holdout.share,
         seed=options.seed,
     )
-    return r_script(plan)
+    return r_script(plan, more)
 
 
 def _can_regrow(result: SegmentFacts) -> bool:
@@ -83,8 +86,10 @@ def _can_regrow(result: SegmentFacts) -> bool:
     return is_same and needed <= result.reconciliation.types.keys()
 
 
-def verify(result: SegmentFacts, data: Any, holdout: Any = None) -> Verification:
-    script, tables = script_of(result), {}
+def verify(
+    result: SegmentFacts, data: Any, holdout: Any = None, more: Steps = None
+) -> Verification:
+    script, tables = script_of(result, more), {}
     for name, account in result.tables.items():
         if (given := data if name == "data" else holdout) is None:
             raise StattreeError(f"Give the table that was used as the {name}.")

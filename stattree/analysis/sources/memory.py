@@ -14,6 +14,13 @@ from stattree.analysis.outcomes.reading import NO_PREDICTOR, checked_columns, re
 from stattree.analysis.outcomes.recognition import Target, infer_outcome, name_roles
 from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.outcomes.sums import node_sums, parent_places
+from stattree.analysis.sources.crossing import (
+    Crossing,
+    CrossPlan,
+    Distribution,
+    cross_rows,
+    distribution_of,
+)
 from stattree.analysis.sources.partitions import Group, Grouping, Partition, Rule
 from stattree.analysis.sources.sample import Sample
 from stattree.analysis.sources.source import Counted, DataTable, Reconciliation, RowSource, Scope
@@ -99,6 +106,12 @@ class FrameRows(RowSource):
                 parts[group] = node_sums(rows.take(own), where[own], parent)
         unseen = self._unseen(partition) if isinstance(partition, Tree) else {}
         return Counted(node_sums(rows, where, parent), groups, unseen, parts)
+
+    def cross(self, plan: CrossPlan) -> Crossing:
+        return cross_rows(self.data, self.rows, plan)
+
+    def distributions(self, numbers: Sequence[Expression]) -> list[Distribution]:
+        return [distribution_of(self.data, self.rows, number) for number in numbers]
 
     def _unseen(self, tree: Tree) -> dict[str, int]:
         counts = {}

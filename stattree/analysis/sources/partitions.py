@@ -18,6 +18,7 @@ from stattree.messages import say
 from stattree.tree.model import Tree
 
 MAX_GROUPS = 10_000
+MISSING_LEVEL: str = say("(missing)")
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Group:
 
     @property
     def title(self) -> str:
-        return say("(missing)") if self.label is None else self.label
+        return MISSING_LEVEL if self.label is None else self.label
 
 
 def display_order(groups: Sequence[Group]) -> list[int]:

@@ -12,6 +12,7 @@ from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.recognition import Target
 from stattree.analysis.outcomes.sums import Places, Sums
+from stattree.analysis.sources.crossing import Crossing, CrossPlan, Distribution
 from stattree.analysis.sources.partitions import Group, Grouping, Partition
 from stattree.analysis.sources.sample import Sample
 from stattree.data.formulas.syntax import Expression, columns_of
@@ -88,6 +89,13 @@ class RowSource(ABC):
 
     @abstractmethod
     def count(self, partition: Partition, by: Grouping | None = None) -> Counted: ...
+
+    @abstractmethod
+    def cross(self, plan: CrossPlan) -> Crossing:
+        """The sums of many groupings and of their pairs, in one pass."""
+
+    @abstractmethod
+    def distributions(self, numbers: Sequence[Expression]) -> list[Distribution]: ...
 
     @abstractmethod
     def split(self, share: float) -> tuple["RowSource", "RowSource"]:

@@ -87,13 +87,14 @@ class ScriptPlan:
     seed: int = 1
 
 
-def r_script(study: ScriptPlan) -> str:
+def r_script(study: ScriptPlan, more: Mapping[str, Iterable[str]] | None = None) -> str:
+    """`more` has the lines of further steps, which take the place of the tree's."""
     steps = {
         "The data": [reading_code(name, source) for name, source in study.sources.items()],
         "The rows that are tested": _rows(study),
         "The segments, and stattree's figures": _segments(study.table, study.sources["data"]),
         "The classic tests": _tests(study),
-        "The tree": _tree(study, study.tree) if study.tree else [_NO_TREE],
+        **(more or {"The tree": _tree(study, study.tree) if study.tree else [_NO_TREE]}),
         "The verdict": [_CLOSING],
     }
     body = "\n\n".join(f"# {title} ----\n" + "\n".join(lines) for title, lines in steps.items())

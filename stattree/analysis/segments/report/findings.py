@@ -134,7 +134,7 @@ def portfolio(terms: Terms) -> str:
     else:
         estimate = terms.with_limits(root)
         whole = say("Over all {size}, the {measure} is {estimate}.", **facts, estimate=estimate)
-    parts = [whole, _cap(terms)]
+    parts = [whole, cap_sentence(terms)]
     if weights := result.outcome.roles.get("weights"):
         parts.append(say("Rows are weighted by {name}.", name=named(weights)))
     if result.holdout:
@@ -143,7 +143,7 @@ def portfolio(terms: Terms) -> str:
     return sentences([*parts, _standard(terms)])
 
 
-def _cap(terms: Terms) -> str:
+def cap_sentence(terms: Terms) -> str:
     if not (cap := terms.result.outcome.cap):
         return ""
     total = terms.scale.total

@@ -9,7 +9,8 @@ import pandas as pd
 from stattree.analysis.outcomes.baselines import Durations
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.recognition import Target, name_roles
-from stattree.analysis.sources.database import sampling
+from stattree.analysis.sources.crossing import Crossing, CrossPlan, Distribution
+from stattree.analysis.sources.database import crossing, sampling
 from stattree.analysis.sources.database.counting import count_rows, unstable, without
 from stattree.analysis.sources.database.durations import count_durations
 from stattree.analysis.sources.database.rules import counterexamples
@@ -99,6 +100,18 @@ class DatabaseRows(RowSource):
         self._tally, self._is_counted_here = (rows_read, left_out), True
         return counted
 
+    def cross(self, plan: CrossPlan) -> Crossing:
+        if self._drawn and self._share == 1:
+            return self._drawn.cross(plan)
+        found, rows_read, left_out = crossing.cross_table(self.table, self.scope, plan)
+        self._tally, self._is_counted_here = (rows_read, left_out), True
+        return found
+
+    def distributions(self, numbers: Sequence[Expression]) -> list[Distribution]:
+        if self._drawn and self._share == 1:
+            return self._drawn.distributions(numbers)
+        return crossing.distributions(self.table, self.scope, numbers)
+
     def split(self, share: float) -> tuple[RowSource, RowSource]:
         if (size := (1 - share) * self.table.size) > MOST_TRAINING_ROWS:
             raise DataError(
@@ -179,3 +192,6 @@ class _Remainder(DatabaseRows):
             raise DataError("The table is too small: the holdout has too few rows to test.")
         parts = {g: without(s, drawn.by[g]) if g in drawn.by else s for g, s in whole.by.items()}
         return replace(whole, sums=sums, by=parts)
+
+    def cross(self, plan: CrossPlan) -> Crossing:
+        raise StattreeError("In a database, a share of the rows cannot be tabulated.")
