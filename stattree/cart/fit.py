@@ -25,6 +25,7 @@ from stattree.data.formulas.frame import ModelFrame, model_frame
 from stattree.errors import StattreeError
 from stattree.progress import progress
 from stattree.tree.model import FittedRows, Tree
+from stattree.tree.privacy import absent_levels
 from stattree.tree.settings import Control, Controls, Parms, make_control, shows_controls
 from stattree.tree.structure import WEIGHTS_ARRAY
 
@@ -178,7 +179,14 @@ def fit_frame(
         weights=weights,
         seed=None if labels is None else seed,
         call=r_call(frame.formula_text, weights, problem.method, problem.parms, costs, changed),
-        training=FittedRows(pd.Index(frame.kept), where, problem.y, frame.weights, labels),
+        training=FittedRows(
+            pd.Index(frame.kept),
+            where,
+            problem.y,
+            frame.weights,
+            labels,
+            absent=absent_levels(frame.predictors, frame.columns),
+        ),
     )
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from stattree.data.labels import is_digest
+
 _HOLDER = "policy|pol|contract|customer|client|claim|member|user|insured|holder|account|person"
 _PERSONAL_NAME = re.compile(
     rf"(?i)({_HOLDER})[ _.-]?(id|no|nr|num|number|ref|name)\.?$"
@@ -20,6 +22,8 @@ _ROWS_TO_A_VALUE = 5
 def is_identifier(name: str, levels: Sequence[str], rows: float) -> bool:
     """Whether text is e-mail addresses, is named as a person's or policy's, or hardly repeats."""
     first = levels[:_MANY_VALUES]
+    if first and all(map(is_digest, first)):
+        return True
     if 2 * sum(bool(_ADDRESS.fullmatch(level)) for level in first) > len(first):
         return True
     if len(levels) >= _LEAST_VALUES and _PERSONAL_NAME.search(name):

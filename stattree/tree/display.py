@@ -12,6 +12,7 @@ from stattree.report.pictures import TreeNode, plot_tree, tree_size
 from stattree.report.result import Result
 from stattree.tree import tables
 from stattree.tree.nodes import Node
+from stattree.tree.privacy import identifier_warnings
 from stattree.tree.rules import edge_labels, short_rules
 from stattree.tree.short_rules import ALL_ROWS
 from stattree.tree.structure import TreeStructure
@@ -66,6 +67,7 @@ class TreeReport(Result):
         tree, nodes = self.tree, picture_nodes(self.tree)
         blocks: list[doc.Block] = [doc.Code(tree.call)] if tree.call else []
         blocks += [
+            *(doc.Callout(text, "warning") for text in identifier_warnings(tree)),
             doc.Paragraph(say("These are the fitted values. No node has been tested.")),
             doc.Figure(
                 lambda ax: plot_tree(nodes, ax=ax),

@@ -1,10 +1,22 @@
 """Keeping the values of identifiers out of what a tree shows and saves."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import columns_of
 from stattree.data.identifiers import is_identifier
+from stattree.data.labels import digest
 from stattree.messages import named, say
+from stattree.tree.nodes import NOWHERE
 from stattree.tree.routing import deciding_splits
-from stattree.tree.structure import TreeStructure
+from stattree.tree.structure import AnyTree, TreeStructure
+
+_FIRST_ROWS = 10_000
 
 
 def identifiers(tree: TreeStructure) -> set[int]:
@@ -15,6 +27,45 @@ def identifiers(tree: TreeStructure) -> set[int]:
         for variable, predictor in enumerate(tree.predictors)
         if is_identifier(predictor.name, predictor.levels, rows)
     }
+
+
+def absent_levels(
+    predictors: Sequence[Predictor], columns: Sequence[NDArray[Any]]
+) -> dict[int, frozenset[str]]:
+    """For `FittedRows.absent`."""
+    absent = {}
+    for variable, (predictor, codes) in enumerate(zip(predictors, columns, strict=True)):
+        if predictor.kind == "factor":
+            is_met = np.zeros(len(predictor.levels) + 1, bool)
+            # The first rows usually settle it.
+            for rows in (codes[:_FIRST_ROWS], codes[_FIRST_ROWS:]):
+                if not is_met[:-1].all():
+                    is_met[rows] = True
+            absent[variable] = frozenset(
+                predictor.levels[at] for at in np.flatnonzero(~is_met[:-1])
+            )
+    return absent
+
+
+def unlisted_levels(tree: TreeStructure) -> dict[int, frozenset[str]]:
+    """For each factor, the levels to keep out of a file: an identifier's, and those of no row."""
+    unlisted = dict(tree.training.absent) if tree.training else {}
+    # The root met every row, so its splits give a side to every level that occurs.
+    root = tree.nodes[0]
+    for split in (root.primary, *root.competitors) if root.primary and tree.is_from_r else ():
+        if split.sides and (predictor := tree.predictors[split.variable]).kind == "factor":
+            pairs = zip(predictor.levels, split.sides, strict=True)
+            unlisted[split.variable] = frozenset(level for level, to in pairs if to == NOWHERE)
+    return unlisted | {each: frozenset(tree.predictors[each].levels) for each in identifiers(tree)}
+
+
+def anonymised(tree: AnyTree) -> AnyTree:
+    """The tree with a digest for each unlisted level. It predicts as before."""
+    predictors = list(tree.predictors)
+    for variable, unlisted in unlisted_levels(tree).items():
+        levels = (digest(x) if x in unlisted else x for x in predictors[variable].levels)
+        predictors[variable] = replace(predictors[variable], levels=tuple(levels))
+    return replace(tree, predictors=tuple(predictors))
 
 
 def private_columns(tree: TreeStructure) -> set[str]:

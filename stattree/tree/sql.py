@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from stattree.data.formulas.syntax import Column, Expression, columns_of
+from stattree.data.labels import is_digest
 from stattree.errors import StattreeError, import_extra
 from stattree.stats.arguments import choice
 from stattree.stats.events import resolve_event
@@ -41,6 +42,13 @@ def to_sql(
         raise StattreeError(
             f"The SQL of a tree of method {tree.method} gives {', '.join(allowed)}, not {type!r}."
         )
+    for split in (node.primary for node in tree.nodes if node.primary):
+        predictor = tree.predictors[split.variable]
+        if predictor.levels and all(map(is_digest, predictor.levels)):
+            raise StattreeError(
+                f"The tree splits on the identifier {predictor.name!r}, whose values a saved tree "
+                "does not hold. Write the SQL from the tree as it was fitted."
+            )
     engine = Engine(dialect, column_zones(tree), blank_columns(tree))
     try:
         expression = routed(tree, engine, _answers(tree, engine, type, event), {})

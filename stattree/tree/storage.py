@@ -15,6 +15,7 @@ from stattree.data.formulas.predictors import Predictor
 from stattree.errors import ModelError
 from stattree.files import write_whole
 from stattree.tree.integrity import MALFORMED, check_tree
+from stattree.tree.privacy import anonymised
 from stattree.tree.structure import AnyTree, TreeStructure
 
 FORMAT: Final = "stattree tree"
@@ -22,7 +23,7 @@ VERSION: Final = 1
 
 
 def save_tree(tree: TreeStructure, path: str | os.PathLike[str]) -> Path:
-    content = {"format": FORMAT, "version": VERSION, **_plain(tree)}
+    content = {"format": FORMAT, "version": VERSION, **_plain(anonymised(tree))}
     text = json.dumps(content, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return write_whole(Path(path).expanduser(), f"{text}\n".encode())
 

@@ -1,5 +1,6 @@
 """The data of a fitted tree, whichever program grew it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Final, TypeVar
@@ -63,6 +64,8 @@ class FittedRows:
     weights: NDArray[np.float64] | None = None
     folds: NDArray[np.integer[Any]] | None = None
     source: Provenance | None = None
+    absent: Mapping[int, frozenset[str]] = field(default_factory=dict)
+    """For each factor, by its position, the levels that none of these rows has."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,6 +8,7 @@ import numpy as np
 from stattree.analysis.outcomes.outcome import ROLES
 from stattree.analysis.outcomes.reading import NO_PREDICTOR
 from stattree.analysis.segments.facts import SegmentFacts
+from stattree.analysis.segments.privacy import withheld_rules
 from stattree.analysis.segments.verification import Verification
 from stattree.analysis.sources.memory import reconcile
 from stattree.data.files.read import as_frame
@@ -18,6 +19,7 @@ from stattree.interop.r_script import Measure, ScriptPlan, r_script
 from stattree.interop.r_script.reading import Source
 from stattree.interop.r_script.session import run_script
 from stattree.messages import say
+from stattree.tree.privacy import private_columns, unlisted_levels
 
 Steps = Mapping[str, Iterable[str]] | None
 
@@ -26,6 +28,8 @@ def why_no_script(result: SegmentFacts) -> str | None:
     """Why R cannot find the rows that were tested, if it cannot."""
     if any(rows.reading.layout.format == "warehouse" for rows in result.tables.values()):
         return say("the rows are in a database")
+    if withheld_rules(result):
+        return say("its rules would list the values of an identifier")
     outcome = result.outcome
     if result.holdout.share and outcome.trials and not outcome.cluster:
         return say("R cannot repeat a random holdout of the trials within grouped rows")
@@ -38,11 +42,17 @@ def script_of(result: SegmentFacts, more: Steps = None) -> str:
     outcome, tree, holdout = result.outcome, result.tree, result.holdout
     parts = {role: part for role in ("value", *ROLES) if (part := getattr(outcome, role))}
     predictors = tree.predictors if tree else ()
-    levels = {p.expression.name: p.levels for p in predictors if isinstance(p.expression, Column)}
+    unlisted = unlisted_levels(tree) if tree else {}
+    levels = {
+        p.expression.name: tuple(x for x in p.levels if x not in unlisted.get(variable, ()))
+        for variable, p in enumerate(predictors)
+        if isinstance(p.expression, Column)
+    }
     if tree and isinstance(outcome.response, Column):
         is_own = set(outcome.classes) <= set(tree.classes)
         levels[outcome.response.name] = tree.classes if is_own else outcome.classes
-    private = (outcome.cluster.name,) if isinstance(outcome.cluster, Column) else ()
+    private: tuple[str, ...] = (outcome.cluster.name,) if isinstance(outcome.cluster, Column) else ()
+    private += tuple(private_columns(tree) if tree else ())
     sources = {
         name: Source(account.reading, account.rows_read, account.types, levels, private)
         for name, account in result.tables.items()

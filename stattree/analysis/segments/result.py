@@ -17,7 +17,6 @@ from stattree.analysis.segments.report.document import (
     terminal_document,
 )
 from stattree.analysis.segments.report.periods import periods_plot
-from stattree.analysis.segments.report.tables import shareable_table
 from stattree.analysis.segments.report.terms import Terms
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.expressions import select
@@ -65,7 +64,7 @@ class Segments(SegmentFacts, Result):
         return notebook_document(self)
 
     def saved_table(self) -> pd.DataFrame:
-        return shareable_table(Terms(self))
+        return Terms(self).saved_table
 
     def terminal_document(self, width: int) -> Document:
         return terminal_document(self, width)

@@ -16,6 +16,7 @@ from stattree.stats.intervals import Floats
 from stattree.tree import pruning
 from stattree.tree.model import Tree
 from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
+from stattree.tree.privacy import absent_levels
 from stattree.tree.structure import FittedRows
 
 
@@ -79,7 +80,12 @@ class TreeBuilder:
             cp_rows=cp_rows,
             weights=growth.rows.outcome.roles.get("weights"),
             origin=SEGMENT_ORIGIN,
-            training=FittedRows(pd.Index(frame.kept), where, self.problem.y, None),
+            training=FittedRows(
+                pd.Index(frame.kept),
+                where,
+                self.problem.y,
+                absent=absent_levels(frame.predictors, frame.columns),
+            ),
         )
 
     def _node(self, number: int, sums: Floats) -> Node:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.search.bootstrap import STABLE
+from stattree.analysis.segments.privacy import privacy_warnings
 from stattree.analysis.segments.report.detectable import what_could_show
 from stattree.analysis.segments.report.periods import period_cautions
 from stattree.analysis.segments.report.selection import Selection
@@ -14,7 +15,6 @@ from stattree.analysis.segments.report.terms import Terms
 from stattree.messages import listed, named, say, say_count, sentences
 from stattree.report.document import Block, Bullets, Callout, Paragraph, Table, TableColumn
 from stattree.report.formats import format_level, format_number, format_p
-from stattree.tree.privacy import identifier_warnings
 from stattree.tree.short_rules import in_prose
 
 _MOST_DESCRIBED = 3
@@ -55,7 +55,7 @@ def question(terms: Terms) -> str:
 def answer(selection: Selection) -> list[Block]:
     """The answer, and any warning that weakens all of it."""
     terms, result = selection.terms, selection.terms.result
-    warnings = [*result.warnings, *(identifier_warnings(result.tree) if result.tree else ())]
+    warnings = [*result.warnings, *privacy_warnings(result)]
     if result.verification and not result.verification.agrees:
         warnings.append(result.verification.verdict)
     text = sentences([_whole_against_expected(terms), _count(selection), _chief(selection)])

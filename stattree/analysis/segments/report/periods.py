@@ -9,7 +9,7 @@ from stattree.analysis.segments.facts import SegmentFacts
 from stattree.analysis.segments.report.terms import Terms
 from stattree.analysis.wording import Scale
 from stattree.errors import StattreeError
-from stattree.messages import named, say
+from stattree.messages import named, say, worded
 from stattree.report.document import Block, Heading, Paragraph
 
 if TYPE_CHECKING:
@@ -56,5 +56,5 @@ def _names(result: SegmentFacts, most: int) -> dict[int, str]:
     table = table.assign(strength=table["statistic"].abs())
     ranked = table.sort_values(["significant", "leaf", "strength"], ascending=False)
     chosen = ranked.head(most).sort_index()
-    pairs = zip(chosen["node"].tolist(), chosen["rule"], strict=True)
-    return {node: result.short_rules.get(node, rule) for node, rule in pairs}
+    rules = Terms(result).rules
+    return {node: worded(rules[node]) for node in chosen["node"].tolist()}

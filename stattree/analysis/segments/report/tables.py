@@ -4,11 +4,10 @@ import pandas as pd
 
 from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
-from stattree.messages import say, sentences, worded
+from stattree.messages import say, sentences
 from stattree.report.cells import grids_of
 from stattree.report.document import Kind, Table, TableColumn, infer_columns
 from stattree.tree.nodes import lineage
-from stattree.tree.privacy import private_nodes
 
 _MOST_ROWS = 31
 _MOST_PRINTED = 63
@@ -132,15 +131,6 @@ def _test_note(terms: Terms) -> str:
     return say("Classic test: {test}, or {exact} where events are few.", test=usual, exact=exact)
 
 
-def shareable_table(terms: Terms) -> pd.DataFrame:
-    """The result's table, with a short rule wherever the exact one would list an identifier."""
-    table, tree = terms.result.table, terms.result.tree
-    if tree and (private := private_nodes(tree)):
-        short = table["node"].map({node: worded(terms.rules[node]) for node in private})
-        table["rule"] = short.fillna(table["rule"])
-    return table
-
-
 def exact_rules(terms: Terms) -> Table:
     columns = [
         terms.number_column,
@@ -148,11 +138,11 @@ def exact_rules(terms: Terms) -> Table:
         terms.scale.size_column,
     ]
     caption = say("Rules that select exactly each segment's rows, missing values included")
-    return Table(shareable_table(terms), columns, caption, name=say("Rules"))
+    return Table(terms.saved_table, columns, caption, name=say("Rules"))
 
 
 def full_table(terms: Terms) -> Table:
-    table = terms.result.table
+    table = terms.saved_table
     if recovery := terms.result.recovery:
         table["recovery"] = table["node"].map(recovery)
     # The columns keep the CSV file's values, so nothing here is per 1,000.

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.segments.facts import SegmentFacts
+from stattree.analysis.segments.privacy import withheld_rules
 from stattree.analysis.wording import Scale
 from stattree.messages import say, say_count, worded
 from stattree.report.document import TableColumn
@@ -22,6 +23,20 @@ class Terms:
     result: SegmentFacts
 
     @cached_property
+    def _withheld(self) -> dict[int, str]:
+        return withheld_rules(self.result)
+
+    @property
+    def saved_table(self) -> pd.DataFrame:
+        """The result's table, with a stand-in for any rule that would list an identifier."""
+        table = self.result.table
+        if self._withheld:
+            texts = table["node"].map({node: worded(x) for node, x in self._withheld.items()})
+            for key in {"rule", "name"} & set(table):
+                table[key] = texts.fillna(table[key])
+        return table
+
+    @cached_property
     def rules(self) -> dict[int, str]:
         """Each node's short rule, or the name that the user gave it."""
         table, short = self.result.table, self.result.short_rules
@@ -30,7 +45,7 @@ class Terms:
             rule = short.get(number, exact)
             is_typed = self.result.tree is None and rule == exact
             rules[number] = stated_rule(rule) if is_typed and number > 1 else rule
-        return rules | {1: ALL_ROWS}
+        return rules | {1: ALL_ROWS} | self._withheld
 
     @cached_property
     def nodes(self) -> pd.DataFrame:
@@ -39,7 +54,7 @@ class Terms:
         Every outcome gets `actual`, `expected` and their `gap`. With no tariff, the expected is
         what the portfolio's own figure would give.
         """
-        table, rules, edges = self.result.table, self.rules, self.result.edge_labels
+        table, rules, edges = self.saved_table, self.rules, self.result.edge_labels
         actual = table["actual" if "actual" in table else "events"]
         base = table[next(key for key in _BASES if key in table)]
         base = (actual / table["estimate"]).where(table["estimate"].abs() > 0, base)
