@@ -51,7 +51,9 @@ def script_of(result: SegmentFacts, more: Steps = None) -> str:
     if tree and isinstance(outcome.response, Column):
         is_own = set(outcome.classes) <= set(tree.classes)
         levels[outcome.response.name] = tree.classes if is_own else outcome.classes
-    private: tuple[str, ...] = (outcome.cluster.name,) if isinstance(outcome.cluster, Column) else ()
+    private: tuple[str, ...] = (
+        (outcome.cluster.name,) if isinstance(outcome.cluster, Column) else ()
+    )
     private += tuple(private_columns(tree) if tree else ())
     sources = {
         name: Source(account.reading, account.rows_read, account.types, levels, private)
