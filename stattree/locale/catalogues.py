@@ -24,7 +24,9 @@ def extracted() -> Catalog:
     return found
 
 
-def _calls(file: IO[bytes], keywords: Container[str], *_: object) -> Iterator[tuple[Any, ...]]:
+def _calls(
+    file: IO[bytes], keywords: Container[str], *_: object, **options: object
+) -> Iterator[tuple[Any, ...]]:
     """An extraction method for Babel, whose own loses some calls that are nested in others."""
     calls = (node for node in ast.walk(ast.parse(file.read())) if isinstance(node, ast.Call))
     for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):

@@ -45,6 +45,8 @@ class Step:
     critical: float
     usual: float
     draws: int = 0
+    typical: float = math.nan
+    """The z that a segment of two conditions had to pass, or of one if there is no pair."""
 
 
 def overwhelming_step(scores: Floats, level: float) -> Step:
@@ -145,4 +147,7 @@ class _Reference:
                 break
         z, p_value = max(self.scores[best], 1e-9), self.p_value(self.observed[best])
         shares = min(critical[best] / z, 1.0), min(self.z_at(0.5)[best] / z, 1.0)
-        return Step(best, p_value if self.scores[best] > 0 else 1.0, *shares, len(self.maxima))
+        cells = self.is_open & (self.shape == Shape.CELL)
+        typical = float(np.median(critical[cells]) if cells.any() else critical[best])
+        p_value = p_value if self.scores[best] > 0 else 1.0
+        return Step(best, p_value, *shares, len(self.maxima), typical)

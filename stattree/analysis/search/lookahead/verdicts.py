@@ -69,13 +69,14 @@ def step_verdicts(
     p_split = np.maximum(p_split, floor)
     p_adjusted[0] = p_split[0] = np.nan
     root = branches[1].step
+    adjustment = _describe(root.draws if root else 0, options.most_trees, noise)
     return Verdicts(
         p_adjusted=p_adjusted,
         p_split=p_split,
         p_floor=floor,
         corrected=corrected,
         critical=critical,
-        adjustment=_describe(root.draws if root else 0, options.most_trees, noise),
+        adjustment=replace(adjustment, critical=root.typical) if root else adjustment,
     )
 
 

@@ -41,7 +41,7 @@ def detectable(terms: Terms, share: float) -> float:
 def what_could_show(terms: Terms) -> str:
     large, small = (detectable(terms, share) for share in _SHARES)
     if not math.isfinite(large):
-        return say("Data of this size can show only a very large difference.")
+        return say("A small or weak segment can go unseen in data of this size.")
     scale = terms.scale
     facts = {
         "power": format_level(POWER),
