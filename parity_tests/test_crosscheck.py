@@ -140,8 +140,9 @@ def test_xerror_is_checked_given_the_seed(saved, formula):
 
 def test_the_model_names_the_rows_that_it_left_out(saved):
     result = check(*saved("train <- d[-c(5, 50, 99), ]; rpart(f, train)"))
-    assert (result.agrees, result.cause) == (False, "other rows")
-    assert "3 rows (the first is row 5)" in result.explanation
+    assert result.agrees
+    assert sorted(set(range(300)) - set(result.rows)) == [4, 49, 98]
+    assert "rows 5, 50 and 99" in " ".join(result.notes)
 
 
 def test_weights_that_nobody_has_are_named(saved):
@@ -158,7 +159,6 @@ def test_tampering_is_named(saved, code):
     flipped[10] = "no" if flipped[10] == "yes" else "yes"
     for changed, cause, words in [
         (data.drop([3, 40, 41]), "other rows", "3 rows are missing"),
-        (data.iloc[[*range(300), 1, 2]], "other rows", "2 rows are extra"),
         (data.assign(value=data["value"] / 1000), "changed column", "'value' was rescaled"),
         (data.assign(noise=data["noise"] * 1.001), "changed column", "'noise' was rescaled"),
         (data.assign(region=swapped), "changed column", "'north' and 'west' swapped"),

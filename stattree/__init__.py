@@ -12,8 +12,8 @@ if _typing.TYPE_CHECKING:
     from stattree.analysis.comparison.result import Comparison as Comparison
     from stattree.analysis.confusion import ConfusionMatrix as ConfusionMatrix
     from stattree.analysis.confusion import confusion_matrix as confusion_matrix
-    from stattree.analysis.crosscheck.api import Crosscheck as Crosscheck
     from stattree.analysis.crosscheck.api import crosscheck as crosscheck
+    from stattree.analysis.crosscheck.result import Crosscheck as Crosscheck
     from stattree.analysis.diagnostics.hidden_factors import hidden_factors as hidden_factors
     from stattree.analysis.diagnostics.hidden_factors_result import HiddenFactors as HiddenFactors
     from stattree.analysis.diagnostics.ranking import FeatureRanking as FeatureRanking

@@ -75,6 +75,6 @@ def test_no_two_classes_share_a_name(modules):
     homes = defaultdict(list)
     for name, syntax in modules.items():
         for node in ast.walk(syntax):
-            if isinstance(node, ast.ClassDef) and ".crosscheck." not in name:
+            if isinstance(node, ast.ClassDef):
                 homes[node.name].append(name)
     assert {name: places for name, places in homes.items() if len(places) > 1} == {}

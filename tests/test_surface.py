@@ -20,14 +20,9 @@ PUBLIC |= {
 }
 FUNCTIONS = [name for name, thing in PUBLIC.items() if inspect.isfunction(thing)]
 CALLED = [*FUNCTIONS, "RpartClassifier", "RpartRegressor"]
-PENDING = ("stattree.analysis.crosscheck",)
 
 
-def settled(names):
-    return [name for name in names if not PUBLIC[name].__module__.startswith(PENDING)]
-
-
-@pytest.mark.parametrize("name", settled(CALLED))
+@pytest.mark.parametrize("name", CALLED)
 def test_help_gives_each_parameter_the_result_and_an_example(name):
     text = inspect.getdoc(PUBLIC[name])
     entries = re.findall(r"^ *((?:\*{0,2}\w+, )*\*{0,2}\w+)(?: ?:.*)?$", text, re.MULTILINE)
@@ -49,7 +44,7 @@ def test_the_examples_give_what_they_show(name, tmp_path, monkeypatch):
         assert runner.run(test).failed == 0
 
 
-@pytest.mark.parametrize("name", settled(CALLED))
+@pytest.mark.parametrize("name", CALLED)
 def test_no_signature_hides_its_keywords(name):
     parameters = inspect.signature(PUBLIC[name]).parameters.values()
     assert [each.name for each in parameters if each.kind == each.VAR_KEYWORD] == []
@@ -111,7 +106,7 @@ def test_a_table_and_a_script_are_saved_without_a_document(tmp_path):
     assert (tmp_path / "iris.R").read_text() == "summary(iris)\n"
 
 
-@pytest.mark.parametrize("name", settled(FUNCTIONS))
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_mistyped_keyword_is_refused(name):
     iris = st.datasets.iris()
     parameters = inspect.signature(PUBLIC[name]).parameters

@@ -1,6 +1,7 @@
 """Folds for cross-validation, drawn as R draws them after `set.seed`."""
 
 import numbers
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -20,11 +21,18 @@ def check_seed(seed: object) -> int:
     return int(float(seed))
 
 
+@cache
+def seeding_steps() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """R's generator starts from the words `factors * seed + shifts`, which wrap at 2^32."""
+    # R seeds by the steps x -> 69069 x + 1, here in closed form.
+    powers = np.uint32(69069) ** np.arange(676, dtype=np.uint32)
+    return powers[52:], powers[:-1].cumsum(dtype=np.uint32)[51:]
+
+
 def r_folds(n_rows: int, n_folds: int, seed: int) -> Folds:
     """R's `set.seed(seed); sample(rep(1:n_folds, length.out = n_rows))`."""
-    # R seeds by the steps x -> 69069 x + 1, here in closed form. The numbers wrap at 2^32.
-    powers = np.uint32(69069) ** np.arange(676, dtype=np.uint32)
-    key = (powers[1:] * np.uint32(seed % 2**32) + powers[:-1].cumsum(dtype=np.uint32))[51:]
+    factors, shifts = seeding_steps()
+    key = factors * np.uint32(seed % 2**32) + shifts
     generator = np.random.MT19937(0)
     generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": len(key)}}
 

@@ -73,7 +73,7 @@ def crosscheck(options: Namespace) -> int:
     keywords = flags.given(options, flags.R_FIT, flags.ALPHA, flags.SEARCH, flags.READING)
     result = st.crosscheck(options.model, options.data, name=options.name, **keywords)
     _deliver(result, options)
-    return int(not result.agrees)
+    return int(not result.agrees or bool(options.strict and result.faults))
 
 
 def compare(options: Namespace) -> int:

@@ -167,7 +167,10 @@ RPART: Flags = {
     **CONTROLS,
 }
 R_FIT: Flags = {
-    "seed": _flag("N", "R's set.seed before the fit, to check xerror too", int),
+    "response": _flag("COLUMN", "the outcome, if the figures do not show it"),
+    "event": _flag("LEVEL", "the class that a significance table counts"),
+    "exposure": _flag("COLUMN", "the time at risk behind a significance table's rates"),
+    "seed": _flag("N", "R's set.seed, to check xerror or to find the rows that were drawn", int),
     "weights": _flag("COLUMN", "the fit's weights, if the model does not name them"),
 }
 RIVALS: Flags = {

@@ -52,7 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
         ("report", "find the segments, test each against the rest, and write the report", _report),
         ("tables", "tabulate the outcome by each factor and pair, with tests and charts", _tables),
         ("fit", "fit rpart's tree and print it as R does", _fit),
-        ("crosscheck", "check a saved R model against its data", _crosscheck),
+        ("crosscheck", "check an R model or report against its data", _crosscheck),
         ("compare", "set the tree beside other models", _compare),
     ):
         description = f"{summary[0].upper()}{summary[1:]}."
@@ -117,11 +117,18 @@ def _fit(parser: argparse.ArgumentParser) -> None:
 
 def _crosscheck(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [options]"
-    parser.add_argument("model", metavar="MODEL", help="an .rds, .RData or .json file")
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="an .rds, .RData or .json file, the text of print(fit), or a significance table",
+    )
     parser.add_argument("data", metavar="DATA", nargs="?", help=f"{_DATA} (default: in MODEL)")
-    parser.add_argument("--name", help=_NAME)
+    parser.add_argument("--name", help="which model in the file, or which sheet holds the table")
+    parser.add_argument(
+        "--strict", action="store_true", help="exit with 1 on a fault in the analysis too"
+    )
     _add_report(parser)
-    flags.add(parser, "the fit in R", flags.R_FIT)
+    flags.add(parser, "the analysis in R", flags.R_FIT)
     flags.add(parser, "tests of its nodes", flags.ALPHA | flags.SEARCH)
     flags.add(parser, "reading", flags.READING)
 

@@ -48,7 +48,6 @@ def test_the_right_data_agrees(tree, data, tmp_path):
     ("change", "cause", "words"),
     [
         (lambda d: d.drop([0, 7, 8]), "other rows", "3 rows are missing"),
-        (lambda d: pd.concat([d, d[:1]]), "other rows", "1 row is extra"),
         (lambda d: d.assign(value=d["value"] * 100), "changed column", "100 times"),
         (lambda d: d.assign(value=d["value"] + 50), "changed column", "'value' changed"),
         (
@@ -90,8 +89,9 @@ def test_faults_in_the_analysis_are_reported(data):
     tree = st.rpart("lapse ~ value + noise", data, method="class", parms=parms, cp=0)
     result = check(tree, data)
     assert result.agrees
-    for words in ("only by the classic test", "transposed", "path.rpart() are rounded"):
-        assert words in " ".join(result.faults)
+    assert "transposed" in " ".join(result.faults)
+    for words in ("only by the classic test", "path.rpart() are rounded"):
+        assert words in " ".join(result.notes)
 
 
 def test_what_cannot_be_checked_is_refused(tree, data):

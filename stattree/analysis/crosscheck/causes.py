@@ -1,25 +1,25 @@
 """Why a model and its data disagree."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stattree.analysis.crosscheck.recount import Counter, Recount, close
-from stattree.analysis.crosscheck.rows import Rows, encode, named_positions, prepare, source_of
+from stattree.analysis.crosscheck.findings import Cause, Places, shown_labels, some_rows
+from stattree.analysis.crosscheck.matching import RowMatcher
+from stattree.analysis.crosscheck.recount import Recount, close
+from stattree.analysis.crosscheck.rows import (
+    ModelRows,
+    column_name,
+    labels_in,
+    outcome_of,
+    source_of,
+)
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.predictors import Predictor
-from stattree.data.formulas.syntax import Column, columns_of
-from stattree.data.vectors import count_rows
-from stattree.errors import StattreeError
+from stattree.data.formulas.syntax import Column
+from stattree.messages import say, say_count, sentences
 from stattree.tree.model import Tree
-
-
-@dataclass(frozen=True)
-class Cause:
-    name: str
-    explanation: str
 
 
 def differing(old: NDArray[Any], new: NDArray[Any]) -> NDArray[np.bool_]:
@@ -28,58 +28,129 @@ def differing(old: NDArray[Any], new: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(flagged.any(axis=1) if flagged.ndim == 2 else flagged)
 
 
+def the_column(name: str) -> str:
+    return say("The column {name!r}", name=name)
+
+
 def describe_change(
-    old: NDArray[Any], new: NDArray[Any], levels: tuple[str, ...], positions: NDArray[Any]
+    subject: str, old: NDArray[Any], new: NDArray[Any], levels: tuple[str, ...], positions: Places
 ) -> str:
-    """How a column differs from the model's, as the end of a sentence."""
+    """How a column differs from the model's."""
     flagged = differing(old, new)
     if levels:
         involved = np.union1d(old[flagged], new[flagged])
         if len(involved) == 2 and involved[0] >= 0 and flagged[np.isin(old, involved)].all():
-            return swapped(levels, *involved)
+            return swapped(subject, levels, *involved)
     elif flagged.sum() > 2:
         with np.errstate(all="ignore"):
             ratio = np.median((new / old)[flagged])
         if np.isfinite(ratio) and close(old * ratio, new):
-            return rescaled(ratio)
-    return f"changed in {count_rows(flagged, positions)}"
+            return rescaled(subject, ratio)
+    return say("{subject} changed in {rows}.", subject=subject, rows=some_rows(flagged, positions))
 
 
-def swapped(levels: tuple[str, ...], first: int, second: int) -> str:
-    return f"has its levels {levels[first]!r} and {levels[second]!r} swapped"
-
-
-def rescaled(ratio: float) -> str:
-    return f"was rescaled: its values are {ratio:.6g} times those that the model saw"
-
-
-def other_rows(tree: Tree, data: Any, weights: Any, rows: Rows) -> Cause:
-    size, found = tree.nodes[0].n, len(rows.positions)
-    count = abs(found - size)
-    change = "missing from" if found < size else "extra in"
-    text = (
-        f"The model was fitted on {size:,} rows and the data gives {found:,}: "
-        f"{count:,} {'row is' if count == 1 else 'rows are'} {change} the data."
+def swapped(subject: str, levels: tuple[str, ...], first: int, second: int) -> str:
+    return say(
+        "{subject} has its levels {first!r} and {second!r} swapped.",
+        subject=subject,
+        first=levels[first],
+        second=levels[second],
     )
-    if (dropped := sum(rows.frame.dropped.values())) != tree.n_dropped:
-        text += f" Gaps drop {dropped:,} of its rows, and dropped {tree.n_dropped:,} in the fit."
-    if found > size and (places := named_positions(tree, data)) is not None:
-        named = prepare(tree, data, weights, places)
-        if named.problem and Counter(tree, named.frame, named.problem).count().agrees:
-            extra = ~np.isin(rows.positions, places)
-            text += f" Every node recounts without {count_rows(extra, rows.positions)}."
-    return Cause("other rows", text)
 
 
-def reordered_levels(tree: Tree, rows: Rows) -> tuple[list[str], list[str]]:
+def rescaled(subject: str, ratio: float) -> str:
+    return say(
+        "{subject} was rescaled: its values are {ratio:.6g} times those that the model saw.",
+        subject=subject,
+        ratio=ratio,
+    )
+
+
+def other_rows(matcher: RowMatcher, count: int) -> Cause:
+    """Why the model's rows were not found, where the data gives `count`, and what would help."""
+    tree, size = matcher.tree, matcher.size
+    texts = [
+        say(
+            "The model was fitted on {size:,} rows and the data gives {count:,}.",
+            size=size,
+            count=count,
+        )
+    ]
+    if source_of(tree).invents_rows:
+        text = say("Its sampling made rows up, which no file holds. Give the rows that it made.")
+        return Cause("rows not recorded", sentences([*texts, text]))
+    names = tree.training.index if tree.training else None
+    is_renumbered = names is None or (
+        names.dtype.kind == "i"
+        and names.is_monotonic_increasing
+        and names[-1] <= size + tree.n_dropped
+    )
+    if count > size and is_renumbered and tree.is_from_r and matcher.holds_the_rows():
+        text = say(
+            "Its rows may be among these, but it does not record which, and no simple filter or "
+            "draw gives them. Give just the training rows, or the seed that was set before they "
+            "were drawn, or have the model saved with model = TRUE."
+        )
+        return Cause("rows not recorded", sentences([*texts, text]))
+    if count < size:
+        texts.append(
+            say_count(
+                "{count:,} row is missing from the data.",
+                "{count:,} rows are missing from the data.",
+                size - count,
+            )
+        )
+    elif not tree.is_from_r:
+        texts.append(
+            say_count(
+                "{count:,} row is extra in the data.",
+                "{count:,} rows are extra in the data.",
+                count - size,
+            )
+        )
+    elif is_renumbered:
+        text = say(
+            "It does not record which, and the data holds too few rows like them, so it is not the "
+            "data that R read. To see what changed, give just the training rows."
+        )
+        texts.append(text)
+    else:
+        text = say(
+            "It names its rows, but the data holds others in their places: rows were added, "
+            "removed or sorted since. Give the file as R read it, or just the training rows."
+        )
+        texts.append(text)
+    if (dropped := int((~matcher.is_usable).sum())) != tree.n_dropped:
+        text = say(
+            "Gaps drop {count:,} of the data's rows, and dropped {fitted:,} in the fit.",
+            count=dropped,
+            fitted=tree.n_dropped,
+        )
+        texts.append(text)
+    return Cause("other rows", sentences(texts))
+
+
+def new_levels(tree: Tree, factor: Predictor, rows: ModelRows) -> Cause:
+    flagged = rows.strangers[factor]
+    labels = labels_in(factor, rows.data[flagged])
+    text = say(
+        "The column {name!r} has labels that the model lacks, {labels}, in {rows}. The model has "
+        "{levels}.",
+        name=column_name(factor),
+        labels=shown_labels(factor.name, labels, factor.levels),
+        rows=some_rows(flagged, rows.positions),
+        levels=shown_labels(factor.name, factor.levels),
+    )
+    return Cause("changed outcome" if factor == outcome_of(tree) else "changed column", text)
+
+
+def reordered_levels(tree: Tree, rows: ModelRows) -> tuple[list[str], list[str]]:
     """Factors whose levels the data orders otherwise: those where it matters, and the rest."""
-    response = rows.frame.response
-    outcome = Predictor(response.name, response.expression, "factor", tree.classes)
     serious: list[str] = []
     harmless: list[str] = []
-    for factor in (p for p in (*tree.predictors, outcome) if p.levels):
-        vector = compute(factor.expression, rows.data)
-        own = [level for level in vector.levels if level in set(factor.levels)]
+    for factor in (p for p in (*tree.predictors, outcome_of(tree)) if p.levels):
+        vector, known = compute(factor.expression, rows.data), set(factor.levels)
+        own = [level for level in vector.levels if level in known]
         shared = set(own)
         if vector.kind != "text" and own != [level for level in factor.levels if level in shared]:
             (serious if factor.kind == vector.kind == "ordered" else harmless).append(factor.name)
@@ -100,12 +171,15 @@ def is_shuffled(tree: Tree, where: NDArray[Any], y: NDArray[Any]) -> bool:
     return not differing(*(table[np.lexsort(table.T.round(9)[::-1])] for table in tables)).any()
 
 
-def changed_outcome(tree: Tree, rows: Rows, recount: Recount, y: NDArray[Any]) -> Cause | None:
+def changed_outcome(tree: Tree, rows: ModelRows, recount: Recount, y: NDArray[Any]) -> Cause | None:
     old, name = tree.training, rows.frame.response.name
+    subject, text = say("The outcome {name!r}", name=name), ""
     if old is None or old.y is None:
-        root, again = tree.nodes[0], recount.nodes[1]
-        if 1 in recount.wrong_nodes and close(root.weight, again.weight):
-            return Cause("changed outcome", f"The outcome {name!r} changed: its totals differ.")
+        is_routed = old is not None and bool((old.where == recount.where).all())
+        is_outcome = 1 in recount.wrong_nodes or (is_routed and recount.wrong_nodes)
+        if is_outcome and close(tree.nodes[0].weight, recount.nodes[1].weight):
+            text = say("{subject} changed: its totals differ.", subject=subject)
+            return Cause("changed outcome", text)
         return None
     if not differing(old.y, y).any():
         return None
@@ -113,64 +187,51 @@ def changed_outcome(tree: Tree, rows: Rows, recount: Recount, y: NDArray[Any]) -
         if close(np.sort(old.y, axis=0), np.sort(y, axis=0)):
             return None
         if not np.array_equal(np.sort(old.where), np.sort(recount.where)):
-            text = "The data has as many rows as the model, but other outcomes and predictors."
+            text = say("The data has as many rows as the model, but other outcomes and predictors.")
             return Cause("other rows", text)
     before, after = old.y, y
     if y.ndim == 2:
         column = int(differing(old.y[:, 1], y[:, 1]).any())
         before, after = old.y[:, column], y[:, column]
         if not column and tree.method == "exp":
-            return Cause("changed outcome", f"The times in the outcome {name!r} changed.")
+            text = say("The times in the outcome {name!r} changed.", name=name)
+            return Cause("changed outcome", text)
         if not column:
-            change = describe_change(before, after, (), rows.positions)
-            return Cause("changed column", f"The exposure of the outcome {name!r} {change}.")
-    change = describe_change(before, after, tree.classes, rows.positions)
-    return Cause("changed outcome", f"The outcome {name!r} {change}.")
+            subject = say("The exposure of the outcome {name!r}", name=name)
+            text = describe_change(subject, before, after, (), rows.positions)
+            return Cause("changed column", text)
+    text = describe_change(subject, before, after, tree.classes, rows.positions)
+    return Cause("changed outcome", text)
 
 
-def changed_weights(tree: Tree, rows: Rows, recount: Recount) -> Cause | None:
+def changed_weights(tree: Tree, rows: ModelRows, recount: Recount) -> Cause | None:
     first = recount.wrong_nodes[0] if recount.wrong_nodes else 1
     node, again = tree.by_number[first], recount.nodes[first]
-    is_weighted = tree.weights is not None or rows.frame.weights is not None
+    is_weighted = node.weight != node.n or rows.frame.weights is not None
     if not is_weighted or node.n != again.n or close(node.weight, again.weight):
         return None
-    text = (
-        f"The weights differ: the rows of node {first} weigh {node.weight:.10g} in the model "
-        f"and {again.weight:.10g} here."
+    text = say(
+        "The weights differ: the rows of node {node} weigh {theirs:.10g} in the model and "
+        "{ours:.10g} here.",
+        node=first,
+        theirs=node.weight,
+        ours=again.weight,
     )
-    if again.weight == again.n:
-        text += " Neither the file nor the data has the model's weights: pass them as weights."
-    return Cause("weights", text)
+    advice = say("Neither the file nor the data has the model's weights: pass them as weights.")
+    return Cause("weights", sentences([text, advice if again.weight == again.n else ""]))
 
 
-def against_saved_data(tree: Tree, data: Any, rows: Rows, shuffled: bool) -> list[str] | None:
-    """How the predictors differ from those saved with the model. None if none can be trusted."""
-    saved = source_of(tree).data
-    if saved is None or saved is data:
-        return None
-    own = tree.for_data(saved)
-    places = named_positions(own, saved)
-    try:
-        old = None if places is None else prepare(own, saved, None, places)
-    except StattreeError:
-        return None
-    if not (old and old.problem and len(old.positions) == len(rows.positions)):
-        return None
-    if not Counter(own, old.frame, old.problem).count(source_of(tree).hides_cost).agrees:
-        return None
-    changes = []
-    for name in dict.fromkeys(n for p in tree.predictors for n in columns_of(p.expression)):
-        if name in old.data and name in rows.data and old.data[name].dtype.kind == "f":
-            before, after = (compute(Column(name), each.data).values for each in (old, rows))
-            if not shuffled and differing(before, after).any():
-                change = describe_change(before, after, (), rows.positions)
-                return [f"The column {name!r} {change}."]
-    for was, now in zip(
-        (*own.inputs, *own.predictors), (*tree.inputs, *tree.predictors), strict=True
-    ):
-        if set(map(str, rows.data.columns)).issuperset(columns_of(now.expression)):
-            before, after = encode(was, old.data), encode(now, rows.data)
-            if differing(*(np.sort([before, after]) if shuffled else (before, after))).any():
-                change = describe_change(before, after, now.levels, rows.positions)
-                changes.append(f"The column {now.name!r} {change}.")
+def against_stored_values(tree: Tree, rows: ModelRows, shuffled: bool) -> dict[Predictor, str]:
+    """How each predictor that changed differs from the values that the model's file holds."""
+    changes: dict[Predictor, str] = {}
+    stored = source_of(tree).columns
+    for predictor, old, new in zip(tree.predictors, stored, rows.frame.columns, strict=True):
+        if differing(*(np.sort([old, new]) if shuffled else (old, new))).any():
+            subject = the_column(column_name(predictor))
+            if isinstance(predictor.expression, Column):
+                text = describe_change(subject, old, new, predictor.levels, rows.positions)
+            else:
+                flagged = some_rows(differing(old, new), rows.positions)
+                text = say("{subject} changed in {rows}.", subject=subject, rows=flagged)
+            changes[predictor] = text
     return changes

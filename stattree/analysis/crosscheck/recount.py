@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from stattree.analysis.crosscheck.findings import Places
 from stattree.cart.problem import Problem
 from stattree.data.formulas.frame import ModelFrame
 from stattree.tree.model import Tree
@@ -15,7 +16,6 @@ from stattree.tree.nodes import LEFT, NOWHERE, RIGHT, Node, Split
 from stattree.tree.residuals import poisson_deviance
 from stattree.tree.routing import divide
 
-Places = NDArray[np.intp]
 TOLERANCE = 1e-8
 
 
@@ -41,7 +41,7 @@ class Recount:
         return not (self.wrong_nodes or self.wrong_splits)
 
 
-class Counter:
+class Recounter:
     """Sums, scores and routing as they are in fitting, where infinite values count as gaps."""
 
     def __init__(self, tree: Tree, frame: ModelFrame, problem: Problem) -> None:
@@ -53,19 +53,25 @@ class Counter:
             for column in frame.columns
         ]
 
-    def count(self, hides_cost: bool = False) -> Recount:
+    def count(self, hides_cost: bool = False, where: NDArray[Any] | None = None) -> Recount:
+        """With `where`, the rows go to those nodes, whatever the splits say."""
         found = Recount(np.zeros(len(self.y), np.int32))
         pending = {1: np.arange(len(self.y))}
+        places = {node.number: place for place, node in enumerate(self.tree.nodes)}
         with np.errstate(divide="ignore", invalid="ignore"):
             for place, node in enumerate(self.tree.nodes):
                 rows = pending.pop(node.number)
                 found.where[rows] = place
-                found.nodes[node.number] = again = self._node(node, rows)
+                found.nodes[node.number] = again = self.node(node, rows)
                 if not self._is_same(node, again):
                     found.wrong_nodes.append(node.number)
                 if node.primary:
                     self._check_splits(node, rows, found, hides_cost)
                     sides = self._route(node, rows)
+                    if where is not None:
+                        # Nodes are listed depth first, so the right child starts the right side.
+                        right = places[2 * node.number + 1]
+                        sides = np.where(where[rows] >= right, RIGHT, LEFT) * (where[rows] > place)
                     pending[2 * node.number] = rows[sides == LEFT]
                     pending[2 * node.number + 1] = rows[sides == RIGHT]
         return found
@@ -79,9 +85,15 @@ class Counter:
             and close(node.risk, again.risk, root.risk + root.weight * root.value**2 * 1e-3)
             and close(node.value, again.value, spread)
             and close(node.details[1 : 1 + len(again.details)], again.details, root.weight)
+            and (self.tree.method != "class" or close(node.probabilities, self.chances(again), 1))
         )
 
-    def _node(self, node: Node, rows: Places) -> Node:
+    def chances(self, node: Node) -> NDArray[Any]:
+        """The probability of each class in a recounted node, given the priors."""
+        masses: NDArray[Any] = node.details * self.problem.outcome.priors
+        return np.asarray(masses / (masses.sum() or np.nan))
+
+    def node(self, node: Node, rows: Places) -> Node:
         y, weights, outcome = self.y[rows], self.weights[rows], self.problem.outcome
         details: Sequence[float] = ()
         if self.tree.method == "class":

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from stattree.analysis.crosscheck.recount import Counter, Places, Recount, close
+from stattree.analysis.crosscheck.edits import places_within
+from stattree.analysis.crosscheck.findings import Places
+from stattree.analysis.crosscheck.recount import Recount, Recounter, close
 from stattree.cart.fit import fit_frame
 from stattree.tree.model import Tree
 from stattree.tree.nodes import LEFT, RIGHT, Node, Split, lineage
@@ -17,7 +19,7 @@ _PROHIBITIVE = 1e12
 
 
 @dataclass
-class Comparison:
+class Refitted:
     refit: Tree
     pruned: list[int] = field(default_factory=list)
     """Leaves of the model that were split before someone pruned them."""
@@ -27,7 +29,7 @@ class Comparison:
     wrong: list[int] = field(default_factory=list)
 
 
-def grow_again(counter: Counter, costs: dict[int, float], seed: int | None) -> Tree:
+def grow_again(counter: Recounter, costs: dict[int, float], seed: int | None) -> Tree:
     tree, frame = counter.tree, counter.frame
     folds = tree.training.folds if tree.training else None
     if folds is not None and len(folds) != len(frame.kept):
@@ -45,8 +47,8 @@ def grow_again(counter: Counter, costs: dict[int, float], seed: int | None) -> T
     )
 
 
-def compare(counter: Counter, recount: Recount, refit: Tree) -> Comparison:
-    tree, found = counter.tree, Comparison(refit)
+def compare(counter: Recounter, recount: Recount, refit: Tree) -> Refitted:
+    tree, found = counter.tree, Refitted(refit)
     pending = [1]
     while pending:
         number = pending.pop()
@@ -106,11 +108,10 @@ def _has_same_scores(node: Node, again: Node, is_relative: bool) -> bool:
 
 
 def _rows_in(tree: Tree, recount: Recount, number: int) -> Places:
-    places = [place for place, node in enumerate(tree.nodes) if number in lineage(node.number)]
-    return np.flatnonzero(np.isin(recount.where, places))
+    return np.flatnonzero(np.isin(recount.where, places_within(tree, number)))
 
 
-def _is_best_throughout(counter: Counter, recount: Recount, found: Comparison, top: int) -> bool:
+def _is_best_throughout(counter: Recounter, recount: Recount, found: Refitted, top: int) -> bool:
     """The proof of a tie: at and below `top`, no split of the data beats the model's own."""
     tree, refit = counter.tree, found.refit
     costs = refit.cost or [1.0] * len(refit.predictors)
@@ -129,7 +130,7 @@ def _is_best_throughout(counter: Counter, recount: Recount, found: Comparison, t
     return True
 
 
-def _may_be_overlooked(counter: Counter, split: Split, rows: Places) -> bool:
+def _may_be_overlooked(counter: Recounter, split: Split, rows: Places) -> bool:
     """With information and fractional weights, R can miss a split whose side lacks a class.
 
     The side's weight of that class should be 0, and rounding decides whether R can score it.
@@ -141,7 +142,7 @@ def _may_be_overlooked(counter: Counter, split: Split, rows: Places) -> bool:
     return set(counter.y[rows[sides == LEFT]]) != set(counter.y[rows[sides == RIGHT]])
 
 
-def _best_split(counter: Counter, refit: Tree, rows: Places) -> Split | None:
+def _best_split(counter: Recounter, refit: Tree, rows: Places) -> Split | None:
     y, weights, method = counter.y[rows], counter.weights[rows], refit.method
     frame = counter.frame.take(rows)
     response = frame.response

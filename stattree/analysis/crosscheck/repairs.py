@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.analysis.crosscheck.causes import Cause, rescaled, swapped
-from stattree.analysis.crosscheck.recount import Counter, Recount
-from stattree.analysis.crosscheck.rows import encode, source_of
+from stattree.analysis.crosscheck.causes import rescaled, swapped, the_column
+from stattree.analysis.crosscheck.findings import Cause
+from stattree.analysis.crosscheck.recount import Recount, Recounter
+from stattree.analysis.crosscheck.rows import column_name, encode, source_of
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.syntax import Column, columns_of
+from stattree.messages import listed, say_count
 from stattree.tree.model import Tree
 from stattree.tree.nodes import Split, lineage
 
@@ -26,26 +28,44 @@ Repair = tuple[str, Mapping[int, NDArray[Any]]]
 """What happened to a column, and the values of the variables with that undone."""
 
 
-def changed_column(counter: Counter, data: pd.DataFrame, recount: Recount, refit: Tree) -> Cause:
-    """Name the columns whose splits first fail to recount, and try to undo a change in each."""
-    tree, first = counter.tree, recount.wrong_splits[0][0]
-    suspects = [split for number, split in recount.wrong_splits if number == first]
-    if suspects[0] is tree.by_number[first].primary:
+def _suspects(tree: Tree, recount: Recount) -> list[int]:
+    """The variables whose splits are the first that fail to recount."""
+    first = recount.wrong_splits[0][0]
+    splits = [split for number, split in recount.wrong_splits if number == first]
+    if splits[0] is tree.by_number[first].primary:
         # A wrong primary split takes its surrogates' agreements with it.
-        suspects = [s for s in suspects if s not in tree.by_number[first].surrogates]
-    variables = list(dict.fromkeys(split.variable for split in suspects))
+        splits = [split for split in splits if split not in tree.by_number[first].surrogates]
+    return list(dict.fromkeys(split.variable for split in splits))
+
+
+def failing_column(tree: Tree, recount: Recount) -> Cause:
+    names = dict.fromkeys(column_name(tree.predictors[v]) for v in _suspects(tree, recount))
+    text = say_count(
+        "The column {names} changed: its splits in node {node} do not recount.",
+        "One of the columns {names} changed: their splits in node {node} do not recount.",
+        len(names),
+        names=listed(map(repr, names)),
+        node=recount.wrong_splits[0][0],
+    )
+    return Cause("changed column", text)
+
+
+def repaired_column(
+    counter: Recounter, data: pd.DataFrame, recount: Recount, refit: Tree, round_only: bool = False
+) -> Cause | None:
+    """Try to undo a change in each suspect. With `round_only`, a ratio must be a change of unit."""
+    tree, first = counter.tree, recount.wrong_splits[0][0]
+    variables = _suspects(tree, recount)
     # A split here or above may have sent rows astray, though its own score came out the same.
     above = [tree.by_number[n] for n in sorted(lineage(first), reverse=True)]
     senders = [s.variable for node in above for s in (node.primary, *node.surrogates) if s]
-    search = _Search(counter, data, recount, refit)
+    search = _Search(counter, data, recount, refit, round_only)
     guesses = (search.guesses(variable) for variable in dict.fromkeys(variables[:3] + senders))
     cost = len(data) + _ROWS_A_SPLIT * sum(len(node.splits) for node in tree.nodes)
     for text, values in islice(_in_turn(list(guesses)), max(_ROWS_TO_TRY // cost, 6)):
         if search.is_repaired(values):
-            return Cause("changed column", f"The column {text}.")
-    names = " or ".join(repr(tree.predictors[variable].name) for variable in variables)
-    text = f"The column {names} changed: its splits in node {first} do not recount."
-    return Cause("changed column", text)
+            return Cause("changed column", text)
+    return None
 
 
 def _in_turn(queues: list[Iterator[Repair]]) -> Iterator[Repair]:
@@ -58,15 +78,16 @@ def _in_turn(queues: list[Iterator[Repair]]) -> Iterator[Repair]:
 
 @dataclass(frozen=True)
 class _Search:
-    counter: Counter
+    counter: Recounter
     data: pd.DataFrame
     recount: Recount
     refit: Tree
+    round_only: bool
 
     def is_repaired(self, values: Mapping[int, NDArray[Any]]) -> bool:
         tree, frame = self.counter.tree, self.counter.frame
         columns = tuple(values.get(place, column) for place, column in enumerate(frame.columns))
-        trial = Counter(tree, replace(frame, columns=columns), self.counter.problem)
+        trial = Recounter(tree, replace(frame, columns=columns), self.counter.problem)
         wrong = trial.count(source_of(tree).hides_cost).wrong_splits
         is_better = len(wrong) < len(self.recount.wrong_splits)
         return is_better and all(split.variable not in values for _, split in wrong)
@@ -93,7 +114,8 @@ class _Search:
         for place, one in enumerate(order):
             for first, second in (sorted((one, other)) for other in order[:place]):
                 undone = np.select([codes == first, codes == second], [second, first], codes)
-                yield f"{factor.name!r} {swapped(factor.levels, first, second)}", {variable: undone}
+                text = swapped(the_column(column_name(factor)), factor.levels, first, second)
+                yield text, {variable: undone}
 
     def _scales(self, variable: int) -> Iterator[Repair]:
         predictors = self.counter.tree.predictors
@@ -105,6 +127,9 @@ class _Search:
             shifts = [new - old for old, new in cuts[:1] if abs(new - old) < 30]
             ratios = [*ratios[:1], *(base**shift for shift in shifts for base in (np.e, 10, 2))]
             ratios += [ratio for unit in _UNITS for ratio in (1 / unit, unit)]
+        if self.round_only:
+            units = [ratio for unit in (2, *_UNITS) for ratio in (1 / unit, unit)]
+            ratios = [ratio for ratio in ratios if np.isclose(ratio, units, rtol=1e-9).any()]
         names = [
             name
             for name in columns_of(expression)
@@ -114,7 +139,7 @@ class _Search:
             for name in names:
                 undone = self.data.assign(**{name: compute(Column(name), self.data).values / ratio})
                 yield (
-                    f"{name!r} {rescaled(ratio)}",
+                    rescaled(the_column(name), ratio),
                     {
                         place: encode(predictor, undone)
                         for place, predictor in enumerate(predictors)
