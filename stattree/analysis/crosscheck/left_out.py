@@ -119,8 +119,8 @@ def _test(
         tests = node_tests(tree, training, holdout=data.iloc[left], weights=role, alpha=alpha)
         leaves = tests.table[tests.table["leaf"]]
         text = say(
-            "As a holdout, {rows:,} rows confirm that {count:,} of the {leaves:,} leaves differ "
-            "from the rest.",
+            "On a holdout of {rows:,} rows, the difference from the rest holds for {count:,} of "
+            "the {leaves:,} leaves.",
             rows=len(left),
             count=int(leaves["significant"].sum()),
             leaves=len(leaves),

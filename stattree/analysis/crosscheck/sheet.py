@@ -38,7 +38,7 @@ _HEADERS = {
     "n": r"^(n|count|rows|size|obs\w*|policies|customers|records|件数)$",
 }
 _UNITS = (1, 100, 1000)
-_MOST_LISTED = 3
+_MOST_LISTED, _SHORTLIST = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,12 +137,17 @@ def _choose(table: ClaimedTable, candidates: list[_Measured], is_named: bool) ->
         return sum(count for count, role, _ in roles if role in ("events", "estimate", "exposure"))
 
     def by_p_values(each: _Measured) -> int:
-        return sum(each.variant(cells).matches for cells in p_columns if each.base is None)
+        return sum(each.variant(cells).matches for cells in p_columns)
 
-    for score in (by_figures, by_p_values):
-        scores = list(map(score, candidates))
-        if scores and 2 * max(scores) >= len(table.claims):
-            return candidates[int(np.argmax(scores))]
+    # A rounded rate can match by chance, so the p-values have their say among the best few.
+    scores = {
+        each: by_figures(each) for each in sorted(candidates, key=lambda c: c.base is not None)
+    }
+    best = sorted(filter(scores.get, scores), key=lambda each: -scores[each])[:_SHORTLIST]
+    for shortlist in (best, [each for each in scores if each.base is None]):
+        totals = [scores[each] + by_p_values(each) for each in shortlist]
+        if totals and 2 * max(totals) >= len(table.claims):
+            return shortlist[int(np.argmax(totals))]
     if is_named and candidates:
         return candidates[0]
     raise StattreeError(
@@ -257,8 +262,8 @@ def _judge(
         reported = found.tests.table["p_classic"].to_numpy()[1:]
     is_claimed, holds = reported <= options.alpha, verdicts["p_adjusted"] <= options.alpha
     text = say(
-        "Of the {claimed:,} segments with a p-value below {percent:g}%, {count:,} remain "
-        "significant once a search of the data's {columns:,} usable columns is allowed for.",
+        "Once a search of the data's {columns:,} usable columns is allowed for, significance "
+        "remains in {count:,} of the {claimed:,} segments with a p-value below {percent:g}%.",
         claimed=int(is_claimed.sum()),
         percent=100 * options.alpha,
         count=int((is_claimed & holds).sum()),
@@ -268,5 +273,5 @@ def _judge(
     found.judge("search", text if is_empty else None)
     if is_claimed.any() and not is_empty:
         lost = found.nodes["rule"][is_claimed & ~holds]
-        rest = say("These do not: {rules}.", rules=listed(lost, 4)) if len(lost) else ""
+        rest = say("It is lost in {rules}.", rules=listed(lost, 4)) if len(lost) else ""
         found.notes.append(sentences([text, rest]))
