@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import stattree as st
-from benchmarks.calibration_settings import SETTINGS, Setting, predictors, yes_no
+from benchmarks.calibration_settings import IDENTIFIER, SETTINGS, Setting, predictors, yes_no
 from stattree.analysis.search import max_t
 from stattree.data.formulas.expressions import select
 
@@ -47,6 +47,8 @@ class Study:
         drawn = self.setting.draw(rng, data, risk)
         truth = drawn.pop("truth")
         data = data.assign(**drawn).reset_index(drop=True)
+        if self.setting.identifier:
+            data = data.rename(columns={"cluster": self.setting.identifier})
         return data, {role: role for role in ROLES if role in data}, truth
 
     def segment(self, data, roles, run, **options):
@@ -65,7 +67,7 @@ class Study:
         data, roles, _ = self.portfolio(run)
         found = {}
         if "node_tests" in self.setting.functions:
-            table = self.node_tests(data, roles, run).table
+            table = self.node_tests(data, roles, run).table[1:]
             found["node_tests"] = table["significant"].any()
             found["classic"] = (table["p_classic"] <= ALPHA).any()
         if "segment" in self.setting.functions:
@@ -78,12 +80,10 @@ class Study:
         found = {"power": _is_high(result), "holdout": _is_high(self.holdout(data, roles, result))}
         if len(result.table) > 1:
             top = result.table.loc[result.table["estimate"].idxmax()]
-            inside = select(top["rule"], data) if top["node"] > 1 else np.ones(len(data), bool)
-            size = data[[role for role in roles if role != "cluster"]].prod(axis=1)
-            true = np.average(truth[inside], weights=size[inside])
+            true = true_mean(top["rule"], data, roles, truth)
             found["raw_bias"] = top["estimate"] / true - 1
             found["corrected_bias"] = top["estimate_corrected"] / true - 1
-        return found
+        return found | coverage(result, data, roles, truth)
 
     def holdout(self, data, roles, result):
         """The same search on half of the rows, unpruned, and Holm's method on the other half."""
@@ -99,11 +99,11 @@ class Study:
             tree = self.setting.grow(training, roles)
         return _on_other_half(tree, data, roles)
 
-    def split_run(self, run):
+    def split_run(self, run, function=None):
         """One real split, on a yes/no column so that it is found whole. All others are noise."""
         data, roles, _ = self.portfolio(run, "first < 0.5", max(self.setting.lift, 2))
         data["first"] = data["first"] < 0.5
-        result = self.main(data, roles, run)
+        result = (function or self.main)(data, roles, run)
         table, nodes = result.table, result.tree.by_number
         is_noise = [
             number > 1
@@ -114,17 +114,17 @@ class Study:
         return {"noise_split": (table["p_split"][is_noise] <= ALPHA).any()}
 
     def bound_run(self, run):
-        """The verdict that large data gets, which is at its least safe on data this small."""
-        with mock.patch.object(max_t, "MOST_CELLS", 0):
+        """The verdict of a given tree whose search cannot be repeated."""
+        with mock.patch.object(max_t, "_obstacle", return_value="the study asks for the bound"):
             data, roles, _ = self.portfolio(run)
-            found = {"bound": self.main(data, roles, run).table["significant"].any()}
-            return found | {"bound_split": self.split_run(run)["noise_split"]}
+            found = {"bound": _has_finding(self.node_tests(data, roles, run))}
+            return found | {"bound_split": self.split_run(run, self.node_tests)["noise_split"]}
 
     def holdout_run(self, run):
         """Plain tests with Holm's method, on the half of the rows that the tree has not seen."""
         data, roles, _ = self.portfolio(run)
         result = _on_other_half(self.setting.grow(_halves(data)[0], roles), data, roles)
-        return {"holdout_null": result.table["significant"].any()}
+        return {"holdout_null": _has_finding(result)}
 
     def measure(self, runs):
         """`runs` gives the number of runs of each kind. Each figure comes with its own count."""
@@ -138,7 +138,8 @@ class Study:
 
 
 def _halves(data):
-    units = data["cluster"].to_numpy() if "cluster" in data else np.arange(len(data))
+    names = data.columns.intersection(["cluster", IDENTIFIER])
+    units = data[names[0]].to_numpy() if len(names) else np.arange(len(data))
     return data[units % 2 == 0], data[units % 2 == 1]
 
 
@@ -149,8 +150,33 @@ def _on_other_half(tree, data, roles):
     return st.node_tests(tree, training, response="y", holdout=held, outcome=kind, **roles)
 
 
+def _has_finding(result):
+    """The whole portfolio's test against its expected outcome is a test of its own."""
+    return result.table["significant"][1:].any()
+
+
 def _is_high(result):
-    return (result.table["verdict"] == "higher").any()
+    return (result.table["verdict"][1:] == "higher").any()
+
+
+def true_mean(rule, data, roles, truth):
+    inside = np.broadcast_to(select(rule, data), len(data))
+    size = data[[role for role in roles if role != "cluster"]].prod(axis=1)
+    return np.average(np.asarray(truth)[inside], weights=size[inside])
+
+
+def coverage(result, data, roles, truth):
+    """Whether the highest significant segment's interval holds its true mean, and its width."""
+    table = result.table[1:]
+    if (high := table[table["verdict"] == "higher"]).empty:
+        return {}
+    top = high.loc[high["estimate"].idxmax()]
+    true = true_mean(top["rule"], data, roles, truth)
+    return {
+        "coverage": float(top["conf_low"] <= true <= top["conf_high"]),
+        "classic_coverage": float(top["classic_low"] <= true <= top["classic_high"]),
+        "width": (top["conf_high"] - top["conf_low"]) / (top["classic_high"] - top["classic_low"]),
+    }
 
 
 def planted_study(path, rule, drop=()):
@@ -179,6 +205,7 @@ def markdown(results):
         "holdout": "Holdout's power",
         "raw_bias": "Raw bias",
         "corrected_bias": "Corrected bias",
+        "coverage": "Coverage",
     }
     lines = [["Setting", *columns.values()], ["---", *["---:"] * len(columns)]]
     for result in results:

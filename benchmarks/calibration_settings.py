@@ -13,6 +13,7 @@ import pandas as pd
 import stattree as st
 
 SURVIVAL = "Surv(exposure, y)"
+IDENTIFIER = "policy_id"
 
 
 def predictors(rng, n_rows):
@@ -227,6 +228,18 @@ def policyholders(rng, data):
     return data.take(cluster).assign(cluster=cluster, years=data["years"].to_numpy())
 
 
+def four_years(rng, data):
+    cluster = np.arange(len(data)) // 4
+    return data.take(cluster).assign(cluster=cluster)
+
+
+def fleets(rng, data):
+    """Most policies have a row or two, and a few have dozens."""
+    sizes = np.minimum(np.ceil(2 * rng.pareto(1.3, len(data))), 60).astype(int)
+    cluster = np.arange(len(data)).repeat(sizes)[: len(data)]
+    return data.take(cluster).assign(cluster=cluster, years=data["years"].to_numpy())
+
+
 def brokers(rng, data):
     """Forty clusters of very unequal size, of which `region` and `value` are properties."""
     sizes = rng.lognormal(0, 0.8, 40)
@@ -252,7 +265,7 @@ def rpart_tree(**options):
             method = "exp"
         elif (base := roles.get("exposure") or roles.get("expected")) is not None:
             response, method = f"cbind({base}, y)", "poisson"
-        names = " + ".join(name for name in data if name != "y" and name not in roles)
+        names = " + ".join(name for name in data if name not in ("y", IDENTIFIER, *roles))
         given = {"method": method, "xval": 0, "weights": roles.get("weights")} | options
         return st.rpart(f"{response} ~ {names}", data, **given)
 
@@ -279,6 +292,8 @@ class Setting:
     functions: tuple[str, ...] = ("segment", "node_tests")
     """What runs on noise. The first also runs on the planted segment."""
     response: str = "y"
+    identifier: str | None = None
+    """The name under which the clusters stand in the table, with no option to point them out."""
 
 
 def _tree_setting(title, grow):
@@ -323,8 +338,28 @@ SETTINGS = {
     "cluster-amounts": _further(
         "policyholders, amounts", clustered("amounts"), 2, 1000, policyholders
     ),
+    "identifier": Setting(
+        "a policy_id and no cluster, yes/no",
+        clustered("yes/no"),
+        2.2,
+        2400,
+        four_years,
+        identifier=IDENTIFIER,
+    ),
+    "identifier-counts": Setting(
+        "the same, counts, 1 to 60 rows each",
+        clustered("counts"),
+        2.2,
+        2400,
+        fleets,
+        identifier=IDENTIFIER,
+    ),
+    "identifier-amounts": replace(
+        _further("the same, amounts", clustered("amounts"), 2.2, 2400, fleets),
+        identifier=IDENTIFIER,
+    ),
     "brokers": _further("40 unequal clusters, counts", clustered("counts"), 2, 1000, brokers),
-    "large": _further("82,000 rows, so the bound", yes_no(0.05), 1.2, 82_000),
+    "large": Setting("82,000 rows", yes_no(0.05), 1.2, 82_000),
     "tails": _further("sigma 0.6 or 1.4 by a predictor", shaped(_lognormal_tails), 2),
     "wild": Setting("sigma 1.8 in a fifth, else 0.5", shaped(_one_wild_fifth), 1.5, 1500),
     "rising-sigma": _further("sigma rising from 0.5 to 1.6", shaped(_rising_sigma), 2, 1500),

@@ -24,7 +24,7 @@ def test_noise_seldom_gives_a_finding(studies):
     for study in studies:
         for run in range(RUNS):
             data, roles, _ = study.portfolio(run)
-            found.append(study.main(data, roles, run).table["significant"].any())
+            found.append(study.main(data, roles, run).table["significant"][1:].any())
     assert sum(found) <= most_by_chance(len(found))
     assert np.reshape(found, (-1, RUNS)).sum(axis=1).max() <= 3
 

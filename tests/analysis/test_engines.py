@@ -144,13 +144,14 @@ def test_both_tables_may_stay_in_the_engine(case, duck, training, later):
 
 @pytest.mark.parametrize("is_large", [False, True])
 def test_the_rows_that_grew_a_tree_allow_for_its_search(is_large, duck, training, monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 1500)
-    if is_large:
-        monkeypatch.setattr("stattree.analysis.search.max_t.MOST_CELLS", 0)
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 900 if is_large else 1500)
     tree = tree_of("lapse", training)
     result = st.node_tests(tree, duck.from_arrow(training))
-    assert_same(result, st.node_tests(tree, in_memory(training)))
-    assert result.adjustment.method == ("bound" if is_large else "simulation")
+    expected = st.node_tests(tree, in_memory(training))
+    assert result.adjustment.method == "simulation"
+    assert result.adjustment.critical == pytest.approx(expected.adjustment.critical, abs=0.3)
+    if not is_large:
+        assert_same(result, expected)
 
 
 @pytest.mark.parametrize("case", ["binary", "weighted clusters"])

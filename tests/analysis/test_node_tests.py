@@ -96,7 +96,7 @@ def test_resampling_stops_early_on_noise(data):
 
 
 def test_the_bound_of_one_yes_no_predictor_is_twice_its_p_value(monkeypatch):
-    monkeypatch.setattr(max_t, "MOST_CELLS", 0)
+    monkeypatch.setattr(max_t, "_obstacle", lambda *_: "this is a test")
     frame = pd.DataFrame(
         {"x": [0] * 150 + [1] * 50, "y": [1] * 3 + [0] * 147 + [1] * 20 + [0] * 30}
     )
@@ -104,6 +104,22 @@ def test_the_bound_of_one_yes_no_predictor_is_twice_its_p_value(monkeypatch):
     g_test = chi2_contingency([[3, 147], [20, 30]], correction=False, lambda_="log-likelihood")
     assert table["p_adjusted"][1] == pytest.approx(2 * g_test.pvalue, rel=1e-8, abs=0)
     assert table["p_floor"][1] == 0
+
+
+def test_a_sample_gives_nearly_the_whole_tables_critical_value_at_any_size():
+    rng = np.random.default_rng(3)
+    cells = pd.DataFrame({"x": np.arange(400) % 20, "z": np.arange(400) // 20})
+    noise = rng.normal(size=400) + 0.5 * (cells["x"] < 3)
+
+    def tested(trials):
+        rows = cells.assign(n=trials, y=np.rint(0.2 * trials + 0.4 * trials**0.5 * noise))
+        tree = st.rpart("y ~ x + z", rows, cp=-1, maxdepth=2, minbucket=20, xval=0)
+        return st.node_tests(tree, rows, trials="n", simulations=399)
+
+    whole, huge = tested(50), tested(50_000)
+    assert "a sample of 20,000 rows" in huge.adjustment.description
+    assert "sample" not in whole.adjustment.description
+    assert huge.adjustment.critical == pytest.approx(whole.adjustment.critical, abs=0.25)
 
 
 def test_a_search_that_cannot_be_repeated_gets_the_bound(data):

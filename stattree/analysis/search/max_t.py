@@ -18,12 +18,6 @@ from stattree.progress import progress
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 
-# Past this many rows times columns, the bound takes the place of resampling. Drawing and summing
-# an outcome costs about as much as searching ten predictors.
-MOST_CELLS = 1_200_000
-_OUTCOME_COLUMNS = 10
-# Trees are regrown to this depth at most. Deeper nodes get the bound.
-DEEPEST = 6
 _CELLS_WORTH_THREADS = 20_000
 # Each depth down to 3 has an equal chance of a finding, and each further one a smaller chance.
 _HANDICAP = 0.15
@@ -61,11 +55,9 @@ def search_verdicts(tree: Tree, sample: Sample, sums: Sums, options: Options) ->
         adjustment = Adjustment("bound", text)
     else:
         columns = list(map(sample.column, tree.predictors))
-        depth = min(tree.control.maxdepth, DEEPEST)
-        noise = replace(rows, outcome=rows.outcome.relative)
-        reference = Reference(tree, columns, noise, depth, least)
+        reference = Reference(tree, columns, rows, sums["n"][0], least)
         most = options.most_trees
-        is_shallow = choices.depth <= depth
+        is_shallow = choices.depth <= reference.depth
         p_values[:, 0] = np.nan
         floor[is_shallow] = 1 / (most + 1)
         # Where even the bound is below the floor, resampling could only confirm it.
@@ -108,8 +100,6 @@ def _obstacle(tree: Tree, sample: Sample, options: Options) -> str | None:
         means = [np.average(y, weights=w) for y in scales for w in (None, rows.weighted(base))]
         if not np.isclose(tree.nodes[0].value, means, rtol=0.2, atol=0).any():
             return say("the tree was grown on another outcome or scale")
-    if sample.share < 1 or rows.count * (len(tree.predictors) + _OUTCOME_COLUMNS) > MOST_CELLS:
-        return say("the data is large")
     if options.most_trees > MOST_SIMULATIONS:
         return say("alpha is too small for resampling to resolve")
     return None
@@ -170,13 +160,21 @@ def _describe(reference: Reference, count: int, most: int, is_shallow: bool) -> 
         noise=reference.description,
     )
     parts = [text]
+    if reference.share < 1:
+        parts.append(
+            say(
+                "They were grown on a sample of {count:,} rows, with the size of a leaf scaled to "
+                "match.",
+                count=len(reference.rows),
+            )
+        )
     if count < most:
         parts.append(say("Every verdict was settled after {count:,}.", count=count))
     if not is_shallow:
         parts.append(
             say(
                 "Nodes deeper than {depth} have a Bonferroni bound over all rules instead.",
-                depth=DEEPEST,
+                depth=reference.depth,
             )
         )
     return Adjustment("simulation", sentences(parts), count)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.analysis.outcomes.contrast import contrast
 from stattree.analysis.outcomes.rows import Rows
-from stattree.analysis.outcomes.sums import Sums, cluster_sums
+from stattree.analysis.outcomes.sums import Places, Sums, cluster_sums
 from stattree.analysis.search.nulls import null_outcomes
+from stattree.analysis.search.thinning import canonical_order, thin
 from stattree.cart import outcomes
 from stattree.cart.design import code_predictors
 from stattree.cart.grower import Grower, Grown
@@ -22,18 +22,29 @@ from stattree.tree.model import Tree
 from stattree.tree.settings import Parms
 
 Columns = Sequence[NDArray[Any]]
+SAMPLE_ROWS = 20_000
+_LEAST_EVENTS, _EVENTS_TO_A_LEVEL = 2_500, 10
+# Trees are regrown to this depth, or to the tree's own if that is greater.
+DEEPEST = 6
 # Stronger than any p-value can tell apart, and keeps an infinite z out of the means.
 _STRONGEST = 40.0
 _TERMS = ("actual", "yy", "ye", "base", "spread", "ee")
 
 
 class Reference:
-    """The search that grew `tree`, unpruned and down to `depth`, ready to run on noise."""
+    """The search that grew `tree`, unpruned, and ready to run on noise."""
 
-    def __init__(self, tree: Tree, columns: Columns, rows: Rows, depth: int, least: int) -> None:
-        """`columns` holds the tree's predictors for `rows`, and `least` is the smallest leaf."""
-        order = _canonical_order(columns, rows)
-        self.rows, self.depth = replace(rows.take(order), repeats=None), depth
+    def __init__(self, tree: Tree, columns: Columns, rows: Rows, count: float, least: int) -> None:
+        """`columns` holds the tree's predictors for `rows`, which stand for `count` rows.
+
+        `least` is the smallest leaf. Of many rows a sample is searched, with leaves to scale.
+        """
+        self.rows, order = _sample(tree, columns, replace(rows, outcome=rows.outcome.relative))
+        self.share = len(self.rows) / count
+        self.depth = min(tree.control.maxdepth, DEEPEST)
+        if least * self.share >= 1:
+            # Otherwise the sample runs out of rows before it can mimic a deep node.
+            self.depth = max(self.depth, *(node.depth for node in tree.nodes))
         predictors, columns = list(tree.predictors), [column[order] for column in columns]
         self.draw, self.description = null_outcomes(self.rows, columns)
         cost = tree.cost
@@ -45,7 +56,9 @@ class Reference:
                     columns[place] = np.nan_to_num(column, nan=-1e300)
                     columns.append(np.nan_to_num(column, nan=1e300))
                     predictors.append(predictors[place])
-        control = replace(tree.control, cp=-1, maxdepth=depth, minbucket=least)
+        minsplit, least = (round(size * self.share) for size in (tree.control.minsplit, least))
+        sizes = {"minsplit": max(minsplit, 2), "minbucket": max(least, 1), "maxdepth": self.depth}
+        control = replace(tree.control, cp=-1, **sizes)
         self.grower = Grower(code_predictors(predictors, columns), control, cost)
         self.target, self._terms = _learner(tree, self.rows), self.rows.terms()
 
@@ -88,17 +101,16 @@ def _resting_places(grown: Grown) -> NDArray[np.intp]:
     return where
 
 
-def _canonical_order(columns: Columns, rows: Rows) -> NDArray[np.intp]:
-    """An order that depends only on what the rows hold, with each row as often as it repeats.
-
-    So sorting, grouping or rescaling the data changes no p-value. A cluster's rows come together.
-    """
-    key = np.zeros(len(rows), np.uint64)
-    for column in columns:
-        key = key * np.uint64(1_000_003) + pd.util.hash_array(column)
-    keys = (rows.weights, rows.base, rows.value, key, rows.cluster)
-    order = np.lexsort([part for part in keys if part is not None])
-    return order if rows.repeats is None else order.repeat(rows.repeats[order].astype(np.intp))
+def _sample(tree: Tree, columns: Columns, rows: Rows) -> tuple[Rows, Places]:
+    """Rows in their own proportions, but with enough of the rarer outcome for every level."""
+    order = canonical_order(columns, rows)
+    events = float(rows.or_ones(rows.repeats) @ (rows.value != 0))
+    levels = max(len(p.levels) if p.kind == "factor" else 0 for p in tree.predictors)
+    least = max(_LEAST_EVENTS, _EVENTS_TO_A_LEVEL * levels)
+    size = max(SAMPLE_ROWS, 4 * least)
+    most = (max(round(size * side / rows.count), least) for side in (events, rows.count - events))
+    sample, drawn = thin(rows.take(order), *most)
+    return sample, order[drawn]
 
 
 def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Objective]:

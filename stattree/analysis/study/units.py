@@ -53,12 +53,12 @@ def cluster_units(
     """
     if isinstance(outcome.cluster, Column):
         return outcome, outcome.cluster.name, ()
-    if not may_cluster and len(tables) == 1:
+    if not may_cluster:
         return outcome, None, ()
     groupings = [part.name for part in stated if isinstance(part, Column) and not searches]
     names = {name for part in stated for name in columns_of(part)}
     name, repeats = _find_identifier(tables, {*outcome.columns, *periods, *groupings}, names)
-    if not (name and repeats and may_cluster):
+    if not (name and repeats):
         return outcome, name, ()
     note = say(
         "{name} looks like an identifier and repeats, so the rows that share it count as one "
