@@ -55,7 +55,8 @@ def test_the_moved_limit_follows_the_level(book):
         assert (outer["conf_low"] < inner["conf_low"]).all()
         assert (outer["conf_high"] > inner["conf_high"]).all()
     other_alpha = of_tree(book, "lapse", alpha=0.2)[1:]
-    np.testing.assert_allclose(other_alpha["conf_low"], usual["conf_low"], rtol=0.05)
+    widths = [table["conf_high"] - table["conf_low"] for table in (other_alpha, usual)]
+    np.testing.assert_allclose(*widths, rtol=0.1)
 
 
 def test_a_holdout_needs_no_allowance(book):

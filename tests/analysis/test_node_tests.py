@@ -27,7 +27,7 @@ def tree(data):
 
 
 def test_the_classic_test_is_statsmodels(tree, data):
-    table = st.node_tests(tree, data).table
+    table = st.node_tests(tree, data, cluster=False).table
     assert table["node"].tolist() == tree.frame.index.tolist()
     for row in table[1:].itertuples():
         inside = select(row.rule, data)
@@ -81,8 +81,9 @@ def test_weights_are_not_counts(tree, data):
 
 def test_copies_of_a_row_in_one_cluster_add_no_evidence(tree, data):
     copies = data.assign(holder=np.arange(len(data))).take(np.arange(len(data)).repeat(4))
-    once = st.node_tests(tree, data).table["statistic"][1]
-    assert st.node_tests(tree, copies).table["statistic"][1] == pytest.approx(2 * once)
+    once = st.node_tests(tree, data, cluster=False).table["statistic"][1]
+    apart = st.node_tests(tree, copies, cluster=False).table["statistic"][1]
+    assert apart == pytest.approx(2 * once)
     clustered = st.node_tests(tree, copies, cluster="holder").table["statistic"][1]
     assert clustered == pytest.approx(once, rel=0.05)
 
