@@ -84,7 +84,7 @@ _CODE_CELLS = (_PAIRLIST, _CALL, _CODE_LIST_WITH_ATTRIBUTES, _CODE_CALL_WITH_ATT
 _HAS_ATTRIBUTES, _HAS_TAG, _IS_LATIN1, _IS_UTF8 = 1 << 9, 1 << 10, 1 << 14, 1 << 15
 _NA_INTEGER = -(2**31)
 # A sequence such as 1:n takes a few bytes however long it is, so the file's size must bound them.
-_FREE_CELLS, _CELLS_A_BYTE = 10_000_000, 4
+_FREE_CELLS, _CELLS_A_BYTE, _CELLS_A_STRING = 10_000_000, 4, 10
 
 
 class RStream:
@@ -196,10 +196,11 @@ class RStream:
         # Its own variables may refer to it, so it must be known before they are read.
         self._references.append(found := RObject("skipped"))
         _locked, _parent, frame = self._integer(), self.read(), self.read()
-        chains = [frame, *self.read().value]  # The variables are in a frame or in a hash table.
+        # The variables are in a frame or in a hash table.
+        chains = [frame, *([] if (table := self.read()) is NULL else _parts(table))]
         found.attributes.update(_as_dict(self.read()))
         names = RObject("character", [name for chain in chains for name in chain.names])
-        values = [value for chain in chains for value in chain.value]
+        values = [value for chain in chains if chain is not NULL for value in _parts(chain)]
         found.attributes["variables"] = RObject("list", values, {"names": names})
         return found
 
@@ -270,6 +271,9 @@ class RStream:
             return RObject("integer" if name == "compact_intseq" else "double", values, attributes)
         if name == "deferred_string":
             numbers = _parts(state)[0]
+            if (cost := _CELLS_A_STRING * len(_numbers_of(numbers))) > self._cells_left:
+                return _SKIPPED
+            self._cells_left -= cost
             spell = "{:.0f}".format if numbers.type == "integer" else number_label
             texts = [None if v != v else spell(v) for v in _numbers_of(numbers).tolist()]
             return RObject("character", texts, attributes)

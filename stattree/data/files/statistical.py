@@ -41,6 +41,7 @@ def read_statistical(content: bytes, source: str, encoding: str | None) -> Store
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
         ValueError,
+        TypeError,
         OverflowError,
         MemoryError,
     ) as error:
