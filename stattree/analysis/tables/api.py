@@ -143,7 +143,7 @@ def _without_others(formula: Formula, requests: Sequence[_Request], names: set[s
     if not formula.has_dot:
         return formula
     taken = {name for _, response, _ in requests[1:] for name in columns_of(response)}
-    taken |= {own[role] for _, _, own in requests[1:] for role in ROLES if own[role] is not None}
+    taken |= {own[role] for _, _, own in requests[1:] for role in ROLES if own[role]}
     formula = formula.respelt(names)
     columns = (Column(match_name(name, names)) for name in sorted(taken))
     less = (Term(False, column) for column in columns if column not in formula.variables)
