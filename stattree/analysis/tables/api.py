@@ -15,7 +15,7 @@ from stattree.analysis.tables.factors import rating_factors
 from stattree.analysis.tables.formulas import TableFormula, parse_tables
 from stattree.analysis.tables.pipeline import Experience, build_tables
 from stattree.analysis.tables.result import FactorTables
-from stattree.data.formulas.evaluation import match_name, respell
+from stattree.data.formulas.evaluation import match_name
 from stattree.data.formulas.formula import Formula, Term
 from stattree.data.formulas.syntax import Column, Expression, columns_of, deparse
 from stattree.errors import FormulaError, StattreeError
@@ -77,12 +77,12 @@ def factor_tables(
     [['region', 2, 'differs'], ['body', 2, 'not significant']]
     """
     keywords = dict(locals())
-    parsed = parse_tables(formula)
     if not isinstance(base := base or {}, Mapping):
         raise StattreeError('base must be a dict, such as {"region": "north"}.')
     if amount is not None and weights is not None:
         raise StattreeError("amount weights the rows itself, so it cannot go with weights.")
     with open_data(data) as (table, _), ExitStack() as stack:
+        parsed = parse_tables(formula, set(map(str, table.frame.columns)))
         table, requests = _requests(table, parsed, keywords)
         names = set(map(str, table.frame.columns))
         whole = _without_others(parsed.everything(requests[0][1]), requests, names)
@@ -144,7 +144,6 @@ def _without_others(formula: Formula, requests: Sequence[_Request], names: set[s
         return formula
     taken = {name for _, response, _ in requests[1:] for name in columns_of(response)}
     taken |= {own[role] for _, _, own in requests[1:] for role in ROLES if own[role]}
-    formula = formula.respelt(names)
     columns = (Column(match_name(name, names)) for name in sorted(taken))
     less = (Term(False, column) for column in columns if column not in formula.variables)
     return replace(formula, terms=(*formula.terms, *less))
@@ -152,15 +151,10 @@ def _without_others(formula: Formula, requests: Sequence[_Request], names: set[s
 
 def _terms(parsed: TableFormula, study: Study, table: DataTable) -> list[tuple[int, ...]]:
     """Each one-way table and then each pair, as places among the study's variables."""
-    names = set(map(str, table.frame.columns))
     places = {variable: at for at, variable in enumerate(study.variables)}
-    singles = candidates(
-        parsed.one_way(parsed.responses[0]).respelt(names), table.frame, study.outcome
-    )
+    singles = candidates(parsed.one_way(parsed.responses[0]), table.frame, study.outcome)
     terms: list[tuple[int, ...]] = [(places[each],) for each in singles if each in places]
-    for pair in parsed.pairs:
-        term = tuple(places[respell(member, names)] for member in pair)
-        terms += [term] if term[0] != term[1] and not {term, term[::-1]} & set(terms) else []
+    terms += [(places[first], places[second]) for first, second in parsed.pairs]
     if len(terms) > MOST_TERMS:
         raise FormulaError(f"The formula has {len(terms):,} terms, and the limit is {MOST_TERMS}.")
     return terms

@@ -1,5 +1,6 @@
 """The factors of a set of tables, and their counts."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from stattree.analysis.sources.source import Counted, RowSource
 from stattree.analysis.tables.bands import USUAL_BANDS, band_dates, band_number
 from stattree.data.formulas.evaluation import compute, match_name
 from stattree.data.formulas.syntax import Call, Column, Expression, deparse
+from stattree.data.identifiers import is_identifier
 from stattree.errors import DataError, StattreeError
 
 
@@ -93,6 +95,12 @@ def tabulate(
         groups, present = crossing.groups[at], crossing.margins[(at,)].codes[0]
         if not isinstance(factor.grouping, Banding):
             present = present[display_order([groups[code] for code in present])]
+        labels = [label for code in present if (label := groups[code].label) is not None]
+        if not factor.is_ordered and is_identifier(factor.name, labels, math.inf):
+            raise DataError(
+                f"{factor.name!r} names people or policies, and a table would list them. Leave it "
+                "out of the formula, or give it as the cluster."
+            )
         shown.append(replace(factor, levels=tuple(groups[code] for code in present)))
         ranks.append(np.zeros(len(groups), np.int64))
         ranks[-1][present] = np.arange(len(present))

@@ -1,8 +1,10 @@
 """A formula of tables: `a:b` is a two-way table, and `c(claims, amount)` is two outcomes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
+from stattree.data.formulas.evaluation import respell
 from stattree.data.formulas.formula import DOT, Formula, parse_formula
 from stattree.data.formulas.parser import Parser
 from stattree.data.formulas.syntax import Call, Expression, Number, r_source
@@ -28,14 +30,15 @@ class TableFormula:
         return parse_formula(self.one_way(response).text + members)
 
 
-def parse_tables(text: str) -> TableFormula:
+def parse_tables(text: str, names: Collection[str]) -> TableFormula:
+    """Columns take the letter case that they have among `names`."""
     if not isinstance(text, str) or not any(tilde in text.strip()[1:] for tilde in "~～〜"):
         parse_formula(text)  # It says what is wrong.
     parser = Parser(text)
-    response = parser.expression()
+    response = respell(parser.expression(), names)
     parser.expect("~")
     pairs: dict[frozenset[Expression], Pair] = {}
-    singles = _without_pairs(parser.whole(), pairs, is_added=True)
+    singles = _without_pairs(respell(parser.whole(), names), pairs, is_added=True)
     is_several = isinstance(response, Call) and response.function == "c" and response.arguments
     responses = response.arguments if isinstance(response, Call) and is_several else (response,)
     return TableFormula(tuple(dict.fromkeys(responses)), singles, tuple(pairs.values()))

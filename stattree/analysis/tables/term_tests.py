@@ -130,7 +130,9 @@ def _p_value(
     shares = np.ones(len(fitted))
     for codes in cells.codes:
         shares *= 1 - (np.bincount(codes, information) / information.sum())[codes]
-    choices, spare_df = [np.ones(len(fitted))], np.inf
+    # Every other parameter of a logistic model inflates the deviance, to double in matched pairs.
+    rows = sums["n"].sum()
+    choices, spare_df = [np.full(len(fitted), rows / (rows + 1 + df - parameters))], np.inf
     if outcome.dispersion:
         choices = [outcome.dispersion * sums["spread"] / sums["base"]]
     elif not outcome.is_plain_binary:

@@ -69,20 +69,17 @@ def plot_one_way(
         entries.append((_bars(ax, np.asarray(exposure, float), exposure_label), exposure_label))
     ax.set_xlim(-0.6, len(levels) - 0.4)
     _label_levels(ax, levels, 0.8 * style.room_in(ax)[0])
-    width = style.room_in(ax)[0]
-    widest = max(style.text_width(label, style.FONT_SIZE) for _, label in entries) + 32
-    columns = int(np.clip(0.92 * width // widest, 2 if widest < width / 2 else 1, len(entries)))
-    where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 1.2}
-    style.legend(
-        ax,
-        entries,
-        0.85 * width / columns,
-        **where,
-        ncols=columns,
-        borderaxespad=0.2,
-        handlelength=1.5,
-    )
+    _legend_above(ax, entries)
     return ax
+
+
+def _legend_above(ax: Axes, entries: list[tuple[Artist, str]]) -> None:
+    """On one line if it fits, else in two columns or one."""
+    room = 0.86 * style.room_in(ax)[0]
+    widths = [style.text_width(label, style.FONT_SIZE) + 28 for _, label in entries]
+    columns = len(entries) if sum(widths) <= room else 2 if 2 * max(widths) <= room else 1
+    where = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0.2}
+    style.legend(ax, entries, room, **where, ncols=columns, columnspacing=1.2, handlelength=1.5)
 
 
 def _scale(ax: Axes, traces: Sequence[Trace], reference: float | None, has_bars: bool) -> None:
@@ -118,7 +115,13 @@ def _draw(
     for verdict, look in LOOKS.items():
         if (mine := np.asarray(trace.verdicts) == verdict).any():
             face = "white" if look.colour == GREY else look.colour
-            ax.vlines(at[mine], lows[mine], highs[mine], color=look.colour, lw=thickness)
+            ax.vlines(
+                at[mine],
+                lows[mine],
+                highs[mine],
+                color=FAINT if is_crowd and face == "white" else look.colour,
+                lw=thickness,
+            )
             (dots,) = ax.plot(
                 at[mine], estimates[mine], look.marker, mec=look.colour, mfc=face, ms=size, zorder=3
             )
@@ -167,7 +170,7 @@ def _label_levels(ax: Axes, levels: Sequence[str], width: float) -> None:
 
 
 def heat_map_size(rows: int, columns: int) -> Size:
-    return min(2.6 + 0.75 * columns, PAGE_WIDTH), min(1.1 + 0.27 * rows, 0.7 * PAGE_HEIGHT)
+    return min(2.6 + 0.75 * columns, PAGE_WIDTH), min(1.1 + 0.22 * rows, 0.7 * PAGE_HEIGHT)
 
 
 def plot_heat_map(

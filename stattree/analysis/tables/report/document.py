@@ -20,12 +20,12 @@ def report(result: TableFacts) -> Document:
     blocks.append(Heading(say("The tables"), new_page=True))
     blocks.append(Paragraph(_how_to_read(views)))
     for term in result.terms:
-        blocks.append(Heading(views[0].name(term), 2))
+        blocks += [Heading(views[0].name(term), 2), *pictures.term_figures(views, term)]
         for view in views:
             text = summary.described(view, term)
             text = say("{name}: {text}", name=view.title, text=text) if views[1:] else text
             blocks.append(Paragraph(text))
-        blocks += [*pictures.term_figures(views, term), _levels(views, term)]
+        blocks.append(_levels(views, term))
         for view in views if terms.result.periods else ():
             if len(view.rows(term)) <= tables.MOST_ROWS:
                 blocks.append(pictures.period_figure(view, term))
@@ -36,7 +36,8 @@ def report(result: TableFacts) -> Document:
     blocks += [Heading(say("Method")), *_method(result), Heading(say("Limits")), _limits(result)]
     appendix: list[Block] = []
     for view in views if views[1:] else ():
-        appendix.append(Heading(view.title))
+        sheet = say("{name} ({basis})", name=say("Tests"), basis=view.title)
+        appendix += [Heading(view.title), replace(tables.tests_table(view), name=sheet)]
         for term in result.terms:
             sheet = say("{name} ({basis})", name=view.name(term), basis=view.title)
             appendix.append(replace(tables.level_table(view, term), name=sheet))
@@ -89,7 +90,7 @@ def _summary(result: TableFacts, views: Sequence[BasisView]) -> list[Block]:
         *(Callout(warning, "warning") for warning in warnings),
         Paragraph(summary.portfolio(views)),
         Bullets(summary.remarks(views)),
-        tables.tests_table(views),
+        tables.tests_side_by_side(views) if views[1:] else tables.tests_table(views[0]),
     ]
 
 

@@ -11,7 +11,7 @@ from stattree.analysis.segments.report.findings import cap_sentence
 from stattree.analysis.segments.report.terms import Terms
 from stattree.analysis.tables.report.views import BasisView
 from stattree.messages import listed, named, say, say_count, sentences
-from stattree.report.formats import format_level, format_number, format_p
+from stattree.report.formats import format_level, format_number
 
 _MOST_NAMED = 8
 _MOST_DESCRIBED = 6
@@ -92,7 +92,10 @@ def portfolio(views: Sequence[BasisView]) -> str:
             "measure": view.measure,
             "estimate": scale.with_limits(root.estimate, root.conf_low, root.conf_high),
         }
-        parts.append(say("Over all {size}, the {measure} is {estimate}.", **facts))
+        if view is views[0] or root.n != views[0].root.n:
+            parts.append(say("Over all {size}, the {measure} is {estimate}.", **facts))
+        else:
+            parts.append(say("The {measure} is {estimate}.", **facts))
         parts.append(cap_sentence(Terms(view.basis.levels)))
         if weights := scale.outcome.roles.get("weights"):
             parts.append(say("Rows are weighted by {name}.", name=named(weights)))
@@ -114,7 +117,7 @@ def remarks(views: Sequence[BasisView]) -> list[str]:
         terms = [*_ranked(view, False)[0], *_ranked(view, True)[0], *_with_lone_levels(view)]
         masked = view.tests["p_given_others_adjusted"] <= view.basis.levels.options.alpha
         terms += [name for name in view.tests["factor"][masked] if name not in terms]
-        for term in terms[: max(_MOST_DESCRIBED // len(views), 2)]:
+        for term in terms[: max(_MOST_DESCRIBED // len(views), 1)]:
             name = view.name(term)
             if len(views) > 1:
                 name = say("{name} ({basis})", name=name, basis=view.title)
@@ -148,10 +151,9 @@ def described(view: BasisView, term: str) -> str:
         return sentences(parts)
     if test.verdict == "untested":
         return say("It could not be tested as a whole.")
-    p = format_p(test.p_adjusted)
     if is_pair:
-        return say("The cells are in line with what the two factors give apart ({p}).", p=p)
-    return say("The levels differ no more than chance would explain ({p}).", p=p)
+        return say("The cells are in line with what the two factors give apart.")
+    return say("The levels differ no more than chance would explain.")
 
 
 def _level(view: BasisView, row: Any) -> str:
@@ -164,8 +166,8 @@ def _level(view: BasisView, row: Any) -> str:
             ratio=format_number(ratio, "ratio"),
         )
     if is_high:
-        return say("High for {level}, at {estimate}.", **facts)
-    return say("Low for {level}, at {estimate}.", **facts)
+        return say("High for “{level}”, at {estimate}.", **facts)
+    return say("Low for “{level}”, at {estimate}.", **facts)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -175,7 +177,7 @@ def _interaction(view: BasisView, rows: pd.DataFrame) -> str:
     side = rows["conf_low"].where(rows["estimate"] > rows["main_effects"], rows["conf_high"])
     row = rows.iloc[(gap / (rows["estimate"] - side).abs()).fillna(0).argmax()]
     return say(
-        "For {cell} the figure is {estimate}, where the two factors apart would give {apart}.",
+        "For “{cell}” the figure is {estimate}, where the two factors apart would give {apart}.",
         cell=row.title,
         estimate=view.scale.quantity(row.estimate),
         apart=view.scale.quantity(row.main_effects),
@@ -205,7 +207,7 @@ def _cautions(view: BasisView, rows: pd.DataFrame, shown: pd.DataFrame) -> Itera
         if is_high and _LARGE_SHARE <= getattr(row, "largest_share", 0) <= 1:
             share = format_number(row.largest_share, "percent", 0)
             yield say(
-                "One row makes up {share} of the total for {level}.", share=share, level=row.title
+                "One row makes up {share} of the total for “{level}”.", share=share, level=row.title
             )
     if not (periods := view.basis.levels.periods):
         return

@@ -1,5 +1,6 @@
 """The tables of the terms, and of each term's levels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from stattree.analysis.periods import report as by_period
 from stattree.analysis.sources.crossing import Banding
 from stattree.analysis.tables.report.views import BasisView
 from stattree.messages import named, say, sentences
-from stattree.report.cells import grids_of
+from stattree.report.cells import VERDICT_MARKS, grids_of
 from stattree.report.document import Table, TableColumn, infer_columns
 
 MOST_ROWS = 45
@@ -20,12 +21,9 @@ def _p_column(key: str, header: str) -> TableColumn:
     return TableColumn(key, header, "p", floor=_LEAST_P)
 
 
-def tests_table(views: Sequence[BasisView]) -> Table:
-    rows = pd.concat(
-        view.tests.assign(name=list(map(view.name, view.terms)), title=view.title) for view in views
-    )
+def tests_table(view: BasisView) -> Table:
+    rows = view.tests.assign(name=list(map(view.name, view.terms)))
     columns = [
-        *([TableColumn("title", say("Outcome"))] if views[1:] else []),
         TableColumn("name", say("Factor"), "rule"),
         TableColumn("levels", say("Levels"), "count"),
         TableColumn("statistic", say("Fall in deviance"), "amount"),
@@ -33,13 +31,27 @@ def tests_table(views: Sequence[BasisView]) -> Table:
         _p_column("p_adjusted", say("Adjusted p, alone")),
         TableColumn("verdict", say("Verdict"), "verdict"),
     ]
-    if len(views[0].terms) > 1 and rows["p_given_others"].notna().any():
+    if len(view.terms) > 1 and rows["p_given_others"].notna().any():
         columns.append(_p_column("p_given_others_adjusted", say("Adjusted p, given the others")))
-    note = ""
-    if any(len(term) > 1 for term in views[0].terms.values()):
-        note = say("A pair is tested for what it adds to its two factors.")
     caption = say("Each factor as a whole")
-    return Table(rows, columns, caption, name=say("Tests"), note=note, keys=1 + bool(views[1:]))
+    return Table(rows, columns, caption, name=say("Tests"), note=_pairs_note(view))
+
+
+def tests_side_by_side(views: Sequence[BasisView]) -> Table:
+    rows = pd.DataFrame({"name": list(map(views[0].name, views[0].terms))})
+    columns = [TableColumn("name", say("Factor"), "rule")]
+    for at, view in enumerate(views):
+        rows[f"p {at}"] = view.tests["p_adjusted"].to_numpy()
+        rows[f"mark {at}"] = view.tests["verdict"].map(VERDICT_MARKS).fillna("").to_numpy()
+        columns += [_p_column(f"p {at}", view.title), TableColumn(f"mark {at}", "")]
+    note = sentences([say("A diamond marks a factor that differs."), _pairs_note(views[0])])
+    caption = say("The adjusted p of each factor as a whole")
+    return Table(rows, columns, caption, name=say("Tests"), note=note)
+
+
+def _pairs_note(view: BasisView) -> str:
+    has_pairs = any(len(term) > 1 for term in view.terms.values())
+    return say("A pair is tested for what it adds to its two factors.") if has_pairs else ""
 
 
 def _shown(rows: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -62,34 +74,46 @@ def _level_columns(view: BasisView, term: str) -> list[TableColumn]:
 def level_table(view: BasisView, term: str, width: int | None = None) -> Table:
     """One basis's table. For a terminal `width`, the least needed columns give way."""
     (rows, cut), scale, keys = _shown(view.rows(term)), view.scale, _level_columns(view, term)
-    total = view.table.iloc[:1].assign(first=say("Total"), second="", credibility=None)
-    total["verdict"] = total["verdict"] if view.is_absolute else ""
-    rows = pd.concat([rows, total.assign(relativity=float("nan"))])
-    hidden = ["exposure"] * (not scale.outcome.exposure) + ["weight"] * bool(scale.outcome.base)
+    outcome = scale.outcome
+    total = view.table.iloc[:1].assign(first=say("Total"), second="")
+    rows = pd.concat([rows, total.assign(relativity=math.nan, credibility=math.nan)])
+    rows["verdict"] = [False if each == "not significant" else each for each in rows["verdict"]]
+    rows["limits"] = list(map(scale.limits, rows["conf_low"], rows["conf_high"]))
     columns = [
         *keys,
-        *scale.totals_columns(rows.drop(columns=hidden, errors="ignore")),
-        scale.estimate_column,
+        *scale.totals_columns(rows),
+        scale.column("estimate", scale.header),
+        TableColumn("limits", scale.interval),
         TableColumn("relativity", say("Relativity"), "ratio"),
         TableColumn("credibility", say("Credibility"), "percent", digits=0),
         _p_column("p_adjusted", say("Adjusted p")),
-        TableColumn("verdict", say("Verdict"), "verdict"),
+        TableColumn("verdict", say("Differs"), "verdict"),
     ]
-    if scale.outcome.cap:
-        columns += [
-            scale.total_column("excess", say("Excess")),
-            TableColumn("capped", say("Rows capped"), "count"),
-        ]
-    if rows["relativity"].isna().sum() > len(rows) / 2:
-        columns = [column for column in columns if column.key != "relativity"]
-    for spare in ("credibility", "n" if len(hidden) < 1 else "", "expected", "capped", "actual"):
-        if width and len(grids_of(Table(rows, columns, keys=len(keys)), width)) > 1:
+    if outcome.cap:
+        columns.append(scale.total_column("excess", say("Excess")))
+        columns.append(TableColumn("capped", say("Rows capped"), "count"))
+    is_hidden = {
+        "exposure": not outcome.exposure,
+        "relativity": rows["relativity"].isna().mean() > 0.5,
+        "expected": outcome.cap and not outcome.expected,
+        "p_adjusted": outcome.cap,
+    }
+    columns = [column for column in columns if not is_hidden.get(column.key)]
+    for spare in ("credibility", "expected", "n" if outcome.base else "", "capped", "actual"):
+        if width and _is_cramped(Table(rows, columns, keys=len(keys)), width):
             columns = [column for column in columns if column.key != spare]
-    base = rows["title"][rows["is_base"]].iloc[0]
-    notes = [say("Relativities are to {level}.", level=base), _bands_note(view, term), cut]
+    base = say("Relativities are to “{level}”.", level=rows["title"][rows["is_base"]].iloc[0])
+    notes = sentences(["" if is_hidden["relativity"] else base, _bands_note(view, term), cut])
     caption = say("The {measure} by {name}", measure=view.measure, name=view.name(term))
-    return Table(
-        rows, columns, caption, name=view.name(term), note=sentences(notes), keys=len(keys)
+    return Table(rows, columns, caption, name=view.name(term), note=notes, keys=len(keys))
+
+
+def _is_cramped(table: Table, width: int) -> bool:
+    first, *others = grids_of(table, width)
+    return bool(others) or any(
+        len(cell.text) > width
+        for row in first.rows
+        for cell, width in zip(row, first.widths, strict=True)
     )
 
 
@@ -103,7 +127,7 @@ def _bands_note(view: BasisView, term: str) -> str:
 
 
 def side_by_side(views: Sequence[BasisView], term: str) -> Table:
-    """Every basis's actual, estimate and verdict for each level."""
+    """Every basis's estimate for each level, with a mark for its verdict."""
     first, keys = views[0], _level_columns(views[0], term)
     (rows, cut), (size, size_name) = _shown(first.rows(term)), first.size
     rows = pd.concat([rows, first.table.iloc[:1].assign(first=say("Total"), second="")])
@@ -111,17 +135,19 @@ def side_by_side(views: Sequence[BasisView], term: str) -> Table:
     for at, view in enumerate(views):
         own = pd.concat([view.rows(term), view.table.iloc[:1]]).set_index("rule")
         own = own.reindex(rows["rule"]).reset_index(drop=True)
-        table = table.join(
-            own[["actual", "estimate", "conf_low", "conf_high", "verdict"]].add_suffix(f" {at}")
-        )
+        own["mark"] = own["verdict"].map(VERDICT_MARKS).fillna("")
+        figures = own[["actual", "estimate", "conf_low", "conf_high", "mark"]]
+        table = table.join(figures.add_suffix(f" {at}"))
         estimate, limits = view.scale.estimate_column, (f"conf_low {at}", f"conf_high {at}")
         header = say("{name}: {text}", name=view.title, text=estimate.title)
-        columns += [
-            replace(estimate, key=f"estimate {at}", header=header, interval=limits),
-            TableColumn(f"verdict {at}", say("Verdict"), "verdict"),
-        ]
+        if len(views) == 2:
+            actual = say("{name}: {text}", name=view.title, text=say("Actual"))
+            columns.append(view.scale.total_column(f"actual {at}", actual))
+        columns.append(replace(estimate, key=f"estimate {at}", header=header, interval=limits))
+        columns.append(TableColumn(f"mark {at}", ""))
     caption = say("Experience by {name}", name=first.name(term))
-    note = sentences([_bands_note(first, term), cut])
+    marks = say("A triangle marks a figure that is significantly high or low.")
+    note = sentences([marks, _bands_note(first, term), cut])
     return Table(table, columns, caption, name=first.name(term), note=note, keys=len(keys))
 
 

@@ -27,6 +27,26 @@ def level_titles(factor: RatingFactor) -> list[str]:
     return [worded(level_of(factor.name, level.title)) for level in factor.levels]
 
 
+@dataclass(frozen=True)
+class _FineScale(Scale):
+    """Neighbouring levels are close, so a small percentage has three significant digits too.
+
+    One `cause` of several is known by its own name.
+    """
+
+    cause: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return level_of(self.outcome.name, self.cause) if self.cause else super().subject
+
+    @cached_property
+    def digits(self) -> int | None:
+        digits = Scale(self.outcome, self.typical).digits
+        is_small = self.kind == "percent" and abs(self.typical) < 0.1
+        return digits and digits + is_small
+
+
 @dataclass(frozen=True, eq=False)
 class BasisView:
     basis: Basis
@@ -45,7 +65,11 @@ class BasisView:
     @cached_property
     def scale(self) -> Scale:
         levels = self.basis.levels
-        return Scale(levels.outcome, self.root["estimate"], levels.options.conf_level)
+        outcomes = [basis.levels.outcome for basis in self.bases]
+        are_causes = len({each.name for each in outcomes}) < len({each.event for each in outcomes})
+        cause = levels.outcome.event if are_causes else None
+        typical = float(self.root["estimate"])
+        return _FineScale(levels.outcome, typical, levels.options.conf_level, cause)
 
     @property
     def is_absolute(self) -> bool:
@@ -69,11 +93,7 @@ class BasisView:
     @property
     def title(self) -> str:
         """A short name that tells this basis from the others."""
-        outcome = self.scale.outcome
-        is_cause = len({basis.levels.outcome.name for basis in self.bases}) == 1 and outcome.event
-        has_rivals = len({basis.levels.outcome.event for basis in self.bases}) > 1
-        subject = level_of(outcome.name, outcome.event) if is_cause and has_rivals else None
-        return self._by_count_or_amount(subject or self.scale.subject)
+        return self._by_count_or_amount(self.scale.subject)
 
     @property
     def size(self) -> tuple[str, str]:
