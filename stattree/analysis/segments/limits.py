@@ -8,10 +8,10 @@ the other limit stays (Benjamini, Hechtlinger and Stark, 2019).
 import numpy as np
 from scipy import special
 
-from stattree.analysis.outcomes.contrast import Contrast
+from stattree.analysis.outcomes.contrast import Contrast, contrast
 from stattree.analysis.outcomes.families import Family
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.sums import Sums
+from stattree.analysis.outcomes.sums import Places, Sums
 from stattree.analysis.study.options import Options
 from stattree.stats import intervals
 from stattree.stats.intervals import Floats, Interval
@@ -22,6 +22,7 @@ Limits = dict[str, Interval]
 # With this many events, a node's variance can plausibly be twice what its own rows show.
 _EVENTS_TO_DOUBLE = {"amount": 200, "frequency": 20, "binary": 20}
 _FEWEST_AMOUNTS = 5
+_LEAST_EASED = 4.0
 _HALVINGS = 60
 
 
@@ -73,6 +74,17 @@ def searched_limits(
             low, high = np.where(limit < low, limit, low), np.where(limit > high, limit, high)
         limits[name] = low, high
     return limits
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def eased(outcome: Outcome, sums: Sums, parent: Places, critical: Floats) -> Floats:
+    """The critical values, lowered for nodes whose own split is far stronger than noise.
+
+    Selection adds about critical^2 / z to a score of z, and this allows for more than that.
+    """
+    own = contrast(outcome, sums, parent, "parent").normal_score
+    strength = np.minimum(own, contrast(outcome, sums, np.zeros_like(parent)).normal_score)
+    return np.fmin(critical, np.maximum(critical * np.sqrt(critical / strength), _LEAST_EASED))
 
 
 def _own_variance(outcome: Outcome, sums: Sums, against: Contrast) -> Floats:

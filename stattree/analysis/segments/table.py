@@ -17,6 +17,7 @@ from stattree.analysis.segments.estimates import (
     describe,
     parents_of,
 )
+from stattree.analysis.segments.limits import eased
 from stattree.analysis.segments.renewals import YearLink
 from stattree.analysis.study.options import Options
 from stattree.messages import say
@@ -32,7 +33,8 @@ def node_table(
     outcome: Outcome, labels: pd.DataFrame, sums: Sums, verdicts: Verdicts, options: Options
 ) -> pd.DataFrame:
     """The table of a tree whose verdicts allow for its search."""
-    columns = describe(outcome, sums, options, verdicts.critical)
+    critical = eased(outcome, sums, parents_of(labels), verdicts.critical)
+    columns = describe(outcome, sums, options, critical)
     columns |= cumulative_gains(labels, sums, columns["estimate"])
     if outcome.against == "expected":
         # Nothing chose the whole portfolio, so it has the test of a stated segment.
