@@ -98,3 +98,11 @@ def test_the_command_line_can_turn_it_off(tmp_path, capsys):
     for flags, is_clustered in (([], True), (["--no-cluster"], False)):
         main(["report", str(path), "--formula", "y ~ x", "--simulations", "19", *flags])
         assert ("identifier" in capsys.readouterr().out) == is_clustered
+
+
+def test_oversampling_is_no_evidence_but_rows_that_all_repeat_are_cases():
+    rows = panel(3)[::4][["x", "z", "y"]]
+    oversampled = pd.concat([rows, *[rows[rows["y"] == 1]] * 5])
+    assert st.segment("y ~ .", oversampled, simulations=99).findings.empty
+    assert len(st.segment("y ~ .", oversampled, simulations=99, cluster=False).findings)
+    assert st.segment("y ~ .", pd.concat([rows] * 3), simulations=19).outcome.cluster is None

@@ -159,12 +159,12 @@ def _read(
     names += [*periods, *filter(None, [identifier])]
     present = set(map(str, frame.columns))
     columns = tuple(name for name in dict.fromkeys(names) if name in present)
-    if holdout is not None and may_cluster and not outcome.cluster:
-        scope = Scope(outcome, columns, options.seed, required)
-        outcome, found = cluster_copies(scope, tables, variables, identifier)
-        notes += found
     scope = with_baseline(Scope(outcome, columns, options.seed, required), table)
     outcome, training, held = scope.outcome, table.rows(scope), None
+    may_have_copies = may_cluster and searches and not outcome.cluster
+    if may_have_copies and (copies := cluster_copies(training, holdout, variables, identifier)):
+        outcome, notes = copies[0], (*notes, copies[1])
+        training = table.rows(replace(scope, outcome=outcome))
     notes += variance_notes(outcome)
     if isinstance(holdout, float):
         if tree and not table.is_in_memory:

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.sums import Places
 from stattree.analysis.sources.overlap import copy_groups
-from stattree.analysis.sources.source import DataTable, Scope
+from stattree.analysis.sources.source import DataTable, RowSource
 from stattree.data.formulas.syntax import Call, Column, Expression, columns_of
 from stattree.data.vectors import from_series
-from stattree.errors import DataError
+from stattree.errors import StattreeError
 from stattree.messages import named, say
+from stattree.stats.intervals import Floats
 
 _UNIT = (
     "policy|pol|policy ?holder|holder|contract|customer|cust|client|member|user|account|person"
@@ -35,6 +40,8 @@ _LEAST_UNITS = 20
 # for text of any name.
 _UNIT_ROWS, _KEY_ROWS, _TEXT_ROWS = 500, 20, 5
 _FIRST_ROWS = 20_000
+# Oversampling leaves this many times the share of copies in one class as in the other.
+_OVERSAMPLED = 3
 
 
 def cluster_units(
@@ -69,32 +76,35 @@ def cluster_units(
 
 
 def cluster_copies(
-    scope: Scope,
-    tables: Sequence[DataTable],
+    training: RowSource,
+    holdout: DataTable | float | None,
     variables: Sequence[Expression],
     identifier: str | None,
-) -> tuple[Outcome, tuple[str, ...]]:
-    """The outcome with each set of copies as a cluster, if there are any, and a note."""
-    outcome = scope.outcome
+) -> tuple[Outcome, str] | None:
+    """The outcome with each set of copies as a cluster, and a note, if there are any.
+
+    With no holdout only oversampling counts, since rows that all repeat may well be real cases.
+    """
+    scope, outcome = training.scope, training.scope.outcome
+    if outcome.trials or outcome.dispersion or (holdout is None and outcome.kind != "binary"):
+        return None
     names = dict.fromkeys(name for part in variables for name in columns_of(part))
     predictors = [name for name in names if name in scope.columns and name != identifier]
-    for place, table in enumerate(tables):
-        if (
-            outcome.trials
-            or outcome.dispersion
-            or not set(scope.columns) <= set(table.frame.columns)
-        ):
-            break
-        try:
-            sample = table.rows(scope).sample()
-        except DataError:
-            if not place:
-                raise
-            break  # It is refused again, as the holdout.
-        if (groups := copy_groups(sample, predictors)) is not None:
-            cluster = Call("paste", tuple(map(Column, predictors)))
-            return replace(outcome, cluster=cluster, is_cluster_found=True), (copies_note(groups),)
-    return outcome, ()
+    groups = copy_groups(sample := training.sample(), predictors)
+    if groups is None and isinstance(holdout, DataTable):
+        # A holdout that cannot be read is refused later, by name.
+        with suppress(StattreeError):
+            groups = copy_groups(holdout.rows(scope).sample(), predictors)
+    if groups is None or (holdout is None and not _favours_a_class(groups, sample.rows.value)):
+        return None
+    cluster = Call("paste", tuple(map(Column, predictors)))
+    return replace(outcome, cluster=cluster, is_cluster_found=True), copies_note(groups)
+
+
+def _favours_a_class(groups: Places, value: Floats) -> bool:
+    is_copy = pd.Index(groups).duplicated()
+    shares = [is_copy[value == each].mean() for each in np.unique(value)]
+    return bool(max(shares) > _OVERSAMPLED * min(shares))
 
 
 def copies_note(groups: Places) -> str:
