@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import stattree as st
+from parity_tests.analyses import judge, write_analyses
 
 pytestmark = pytest.mark.live_r
 
@@ -205,3 +206,242 @@ def test_a_swap_that_leaves_its_own_score_alone_is_named(saved):
     """)
     result = check(model, model.with_name("data.csv"))
     assert "'a' and 'b' swapped" in result.explanation
+
+
+BOOK = """
+library(rpart); library(survival)
+n <- 900
+d <- data.frame(
+  policy_id = 7000 + 1:n, age = sample(18:80, n, TRUE), value = round(rlnorm(n, 9), 2),
+  zone = sample(c("coast", "hill top", "town", "vale 2"), n, TRUE),
+  year = sample(2019:2023, n, TRUE),
+  years = round(runif(n, 0.2, 1), 2), start = as.Date("2020-01-01") + sample(400, n, TRUE)
+)
+risk <- 1.5 * (d$age < 35) + (d$zone %in% c("coast", "vale 2")) + (d$value > 12000)
+d$end <- d$start + 20 * risk + sample(60, n, TRUE)
+d$lapse <- rbinom(n, 1, plogis(2 * risk - 3))
+d$cost <- round(400 + 150 * risk + rnorm(n, 0, 90), 2)
+d$claims <- rpois(n, d$years * exp(risk - 1))
+f <- lapse ~ age + value + zone
+grow <- function(data, formula = f, ...) rpart(formula, data, method = "class", cp = 0.02, ...)
+pruned <- function(data) prune(rpart(f, data, method = "class", cp = 0), 0.03)
+save_file <- function(d, ...) write.csv(d, csv, row.names = FALSE, ...)
+save_file(d)
+tb <- tibble::as_tibble(d)
+"""
+
+
+@pytest.fixture
+def handed(r, tmp_path):
+    """A model's file, its printed text and its source file, and R's `used`, counted from 0."""
+
+    def hand(code):
+        paths = {name: tmp_path / f"book.{name}" for name in ("rds", "txt", "csv")}
+        used = r(
+            f"""{BOOK}
+            used <- NULL; m <- {{{code}}}
+            if (inherits(m, "rpart")) environment(m$terms) <- globalenv()
+            saveRDS(m, rds); writeLines(capture.output(print(m)), txt); used - 1""",
+            **paths,
+        )
+        return *paths.values(), used
+
+    return hand
+
+
+@pytest.mark.parametrize(
+    ("code", "how", "is_random"),
+    [
+        ("used <- sample(n, 600); train <- d[used, ]; grow(train)", "names", True),
+        ("set.seed(86420); used <- sample(n, 600); pruned(d[used, ])", "set.seed(86420)", True),
+        ("set.seed(20240131); used <- sample(n, 600); grow(tb[used, ])", "(20240131)", True),
+        ("set.seed(42); used <- (1:n)[-sample(n, 250)]; pruned(d[used, ])", "(42)", True),
+        ("used <- sample(n, 600); grow(tb[used, ], model = TRUE)", "values", True),
+        ("used <- sample(n, 600); grow(tb[used, ], x = TRUE)", "values", True),
+        ("used <- sort(sample(n, 600)); rpart(cost ~ age, tb[used, ])", "outcomes", True),
+        ("used <- sample(n, 600); grow(read.csv(csv, row.names = 1)[used, ])", "names", True),
+        ("used <- 301:n; grow(tb[used, ])", "last 600", False),
+        ("used <- which(d$year < 2022); train <- tb[used, ]; grow(train)", "year ≤ 2021", False),
+        (
+            "used <- which(d$zone != 'town' & d$age > 25); train <- tb[used, ]; grow(train)",
+            "zone ≠ town and age ≥ 26",
+            False,
+        ),
+        (
+            "used <- which(d$year != 2020); e <- dplyr::filter(d, year != 2020); "
+            "k <- sample(nrow(e), 500); used <- used[k]; grow(e[k, ])",
+            "year ≠ 2020",
+            False,
+        ),
+        (
+            "tb$years[1:90 * 9] <- NA; save_file(tb); used <- which(!is.na(tb$years)); "
+            "train <- na.omit(tb); grow(train)",
+            "no gap",
+            False,
+        ),
+        (
+            "d$lapse <- factor(d$lapse); set.seed(3); s <- rsample::initial_split(d); "
+            "used <- s$in_id; tree <- parsnip::decision_tree('classification'); "
+            "parsnip::fit(workflows::workflow(f, tree), rsample::training(s))",
+            "values",
+            True,
+        ),
+    ],
+)
+def test_the_training_rows_are_recovered(handed, code, how, is_random):
+    model, _, data, used = handed(code)
+    result = check(model, data)
+    assert result.agrees, result
+    assert result.rows.tolist() == used
+    assert how in result.explanation
+    assert (result.left_out_is_random, result.faults) == (is_random, ())
+    assert result.holdout.table["n"][0] == 900 - len(used)
+
+
+def test_rows_that_leave_no_trace_are_asked_for(handed):
+    model, _, data, used = handed(
+        "set.seed(7654321); used <- sort(sample(n, 600)); pruned(d[used, ])"
+    )
+    result = check(model, data)
+    assert (result.agrees, result.cause, result.rows) == (False, "rows not recorded", None)
+    assert "600 rows and the data gives 900" in result.explanation
+    result = check(model, data, seed=7654321)
+    assert (result.agrees, result.rows.tolist()) == (True, used)
+    assert result.table.set_index("check")["agrees"].isna()["xerror"]
+
+
+@pytest.mark.parametrize("sampling", ["down", "up"])
+def test_carets_sampling_is_no_fault(handed, sampling):
+    model, _, data, _ = handed(f"""
+        library(caret); d$lapse <- factor(d$lapse, labels = c("no", "yes"))
+        most <- d[sample(n, 700), ]
+        caret::train(f, most, method = "rpart", tuneGrid = data.frame(cp = 0.03),
+                     trControl = caret::trainControl("none", sampling = "{sampling}"))
+    """)
+    result = check(model, data)
+    assert (result.agrees, result.faults) == (True, ())
+    assert result.holdout.table["n"][0] == 200
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("d$lapse <- factor(d$lapse, 1:0, c('Left', 'Stayed')); grow(d)", "'1' became 'Left'"),
+        (
+            "d$fate <- ifelse(d$lapse, 'b', 'a'); grow(d, fate ~ age)",
+            "'fate' is the data's 'lapse'",
+        ),
+        ("d$age <- cut(d$age, c(0, 34, 55, 99)); grow(d)", "'(0,34]'"),
+        ("d$age <- cut(d$age, 4); grow(d)", "bands"),
+        (
+            "d$band <- cut(d$age, c(0, 35, 60, 99), c('<35', '35-59', '60+'), right = FALSE); "
+            "grow(d, lapse ~ band + zone)",
+            "'age' was cut at 35 and 60",
+        ),
+        ("d$zone[1:99] <- d$age[51:120] <- NA; save_file(d, na = '?'); grow(d)", "took '?'"),
+        ("d$age[1:99] <- NA; save_file(d, na = '-999'); grow(d)", "took '-999'"),
+        ("d$zone[1:99] <- NA; save_file(d); d$zone[1:99] <- 'Unknown'; grow(d)", "'Unknown'"),
+        ("d$zone[1:99] <- NA; save_file(d); d$zone <- addNA(d$zone); grow(d)", ""),
+        ("d$term <- d$end - d$start; grow(d, lapse ~ term)", "is end - start"),
+        ("d$term <- d$end - d$start; save_file(d); grow(d, lapse ~ term)", ""),
+        (
+            "d$start <- as.POSIXct(d$start); d$end <- d$start + 7200 + 60 * (d$cost %/% 1); "
+            "save_file(d); grow(d, lapse ~ I(end - start))",
+            "",
+        ),
+        (
+            "d <- d[c(2, 9, 3, 4)]; write.table(d, csv, sep = ',', col.names = FALSE, "
+            "row.names = FALSE); grow(d, lapse ~ .)",
+            "",
+        ),
+    ],
+)
+def test_the_file_is_read_as_r_had_it(handed, code, words):
+    model, _, data, _ = handed(code)
+    result = check(model, data)
+    assert result.agrees, result
+    assert words in result.explanation
+
+
+@pytest.mark.parametrize(
+    ("code", "fault"),
+    [
+        ("d <- d[order(d$lapse + runif(n, 0, 2)), ]; d$policy_id <- 1:n; save_file(d); "
+         "grow(d, lapse ~ policy_id)", "identifier"),
+        ("d$fee <- 40 * d$lapse; save_file(d); grow(d, lapse ~ age + fee)", "leak"),
+        ("d$fee <- 40 * d$lapse * (runif(n) < 0.7); save_file(d); grow(d, lapse ~ fee)", "leak"),
+        ("d <- rbind(d, d[1:400, ]); save_file(d); grow(d)", "copied rows"),
+        ("grow(d[sample(n, replace = TRUE), ])", "copied rows"),
+        ("rpart(years ~ age + value, d, cp = 0.003)", "no better than the root"),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("form", [0, 1], ids=["saved", "printed"])
+def test_faults_are_named(handed, code, fault, form):
+    files = handed(code)
+    if form and "replace" in code:
+        assert not check(files[form], files[2]).agrees  # Text does not tell which rows repeat.
+        return
+    result = check(files[form], files[2])
+    assert (result.agrees, result.fault_names[:1]) == (True, (fault,)), result
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "m$frame$n[3] <- m$frame$n[3] + 1L",
+        "m$frame$yval[m$frame$var == '<leaf>'] <- 500",
+        "m$splits[1, 'index'] <- 50",
+        "m$cptable[2, 'rel error'] <- 0.1",
+    ],
+)
+def test_an_edit_is_blamed_on_the_model(handed, edit):
+    model, _, data, _ = handed(f"m <- rpart(cost ~ age + value + zone, d); {edit}; m")
+    result = check(model, data)
+    assert (result.agrees, result.cause) == (False, "edited model"), result
+
+
+@pytest.mark.parametrize(
+    ("code", "outcome"),
+    [
+        ("grow(d)", "lapse"),
+        ("d$lapse <- factor(d$lapse, labels = c('3 or more', 'none')); grow(d)", "lapse"),
+        ("grow(d, parms = list(prior = c(0.3, 0.7)))", "lapse"),
+        ("grow(d, parms = list(loss = matrix(c(0, 4, 1, 0), 2)))", "lapse"),
+        ("grow(d, zone ~ cost + age)", "zone"),
+        ("d$age[1:60] <- d$zone[41:90] <- NA; save_file(d); grow(d)", "lapse"),
+        ("d$age <- cut(d$age, c(0, 34, 55, 99)); grow(d)", "lapse"),
+        ("options(digits = 3); rpart(cost ~ age + value + zone, d, cp = 0.002)", "cost"),
+        ("rpart(log(cost) ~ log(value) + age + end, d, cp = 0.002)", "log(cost)"),
+        ("rpart(cbind(years, claims) ~ age + zone, d)", "cbind(years, claims)"),
+        ("rpart(Surv(years, lapse) ~ age + zone, d)", "Surv(years, lapse)"),
+        ("grow(d[d$year > 2020, ])", "lapse"),
+        ("set.seed(123); grow(d[sample(n, 700), ], minsplit = 5)", "lapse"),
+    ],
+)
+def test_a_printed_tree_is_checked(handed, code, outcome):
+    _, text, data, _ = handed(code)
+    result = check(text, data)
+    assert result.agrees, result
+    assert result.table.set_index("check")["recomputed"]["Outcome"] == outcome
+
+
+def test_an_unusual_outcome_must_be_named(handed):
+    _, text, data, _ = handed("rpart(sqrt(cost) ~ age + zone, d)")
+    with pytest.raises(st.StattreeError, match="--response"):
+        check(text, data)
+    assert check(text, data, response="sqrt(cost)").agrees
+
+
+def test_a_printed_tree_predicts_as_the_model_does(handed):
+    model, text, data, _ = handed("grow(d)")
+    ours, theirs = (st.read_rpart(each).predict(data) for each in (text, model))
+    assert ours.to_numpy() == pytest.approx(theirs.to_numpy(), abs=1e-7)
+
+
+def test_a_slice_of_generated_analyses_is_judged_rightly(r, tmp_path):
+    seeds = range(1, 25)
+    styles = write_analyses(seeds, tmp_path)
+    results = [judge(tmp_path / str(seed), each) for seed, each in zip(seeds, styles, strict=True)]
+    wrong = [str(result) for result in results if not result.is_right]
+    assert all(result.is_right for result in results[::2]), wrong
+    assert len(wrong) <= 1, wrong

@@ -50,7 +50,7 @@ def write_analyses(seeds, folder, data=None, outcome=None, exposure=None, withou
 def judge(folder, style):
     def check(name):
         seed = None if style["seed"] is None else int(style["seed"])
-        return st.crosscheck(folder / style["model"], folder / name, seed=seed, simulations=39)
+        return st.crosscheck(folder / style["model"], folder / name, seed=seed, simulations=99)
 
     try:
         result = check("data.csv")

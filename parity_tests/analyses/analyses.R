@@ -2,6 +2,7 @@
 # Each is honest, or has one planted mistake.
 suppressMessages({
   library(rpart)
+  library(caret)
   library(recipes)
   library(parsnip)
   library(workflows)

@@ -171,8 +171,6 @@ def _models(objects: dict[str, RObject], depth: int = 0) -> Iterator[tuple[str, 
     for name, value in objects.items():
         if "last_fit" in value.classes:
             value = next(iter(value.get(".workflow").value), value)
-        if "AutoTuner" in value.classes:
-            value = reduce(_member, ("state", "model", "learner"), value)
         fit, read = _reader(value)
         if "GraphLearner" in value.classes:
             steps = ", ".join(fit.names)

@@ -1,5 +1,6 @@
 """Why a model and its data disagree."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from stattree.analysis.crosscheck.rows import (
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.predictors import Predictor
 from stattree.data.formulas.syntax import Column
+from stattree.data.identifiers import is_identifier
 from stattree.messages import say, say_count, sentences
 from stattree.tree.model import Tree
 
@@ -50,6 +52,8 @@ def describe_change(
 
 
 def swapped(subject: str, levels: tuple[str, ...], first: int, second: int) -> str:
+    if is_identifier("", levels, math.inf):
+        return say("{subject} has two of its levels swapped.", subject=subject)
     return say(
         "{subject} has its levels {first!r} and {second!r} swapped.",
         subject=subject,

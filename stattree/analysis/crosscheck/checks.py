@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from stattree.analysis.crosscheck import causes, edits
-from stattree.analysis.crosscheck.findings import Cause, Findings, row_count
+from stattree.analysis.crosscheck.findings import Cause, Findings, row_count, shown_split
 from stattree.analysis.crosscheck.recount import Recount, Recounter, close
 from stattree.analysis.crosscheck.refit import Refitted, compare, grow_again, same_cp_table
 from stattree.analysis.crosscheck.repairs import failing_column, repaired_column
 from stattree.analysis.crosscheck.rows import ModelRows, source_of
 from stattree.data.formulas.syntax import Column
 from stattree.messages import listed, say, sentences
-from stattree.tree.labels import node_label
 from stattree.tree.model import Tree
 from stattree.tree.nodes import Node
 
@@ -171,7 +170,7 @@ def _check_recount(tree: Tree, recount: Recount, found: Findings) -> None:
 
 def _question(tree: Tree, number: int) -> str:
     is_leaf = tree.by_number[number].is_leaf
-    text = say("a leaf") if is_leaf else node_label(tree, 2 * number, 10)
+    text = say("a leaf") if is_leaf else shown_split(tree, number, 10)
     return say("node {node}: {text}", node=number, text=text)
 
 

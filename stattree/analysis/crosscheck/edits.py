@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from stattree.analysis.crosscheck.findings import Cause
+from stattree.analysis.crosscheck.findings import Cause, shown_split
 from stattree.analysis.crosscheck.recount import Recount, Recounter
 from stattree.messages import say
-from stattree.tree.labels import node_label
 from stattree.tree.model import Tree
 from stattree.tree.nodes import Node, lineage
 
@@ -71,7 +70,7 @@ def edited_split(counter: Recounter, recount: Recount) -> tuple[Cause, bool] | N
         "The split of node {node}, {split}, does not send the rows where the model says they went, "
         "and another split on that variable does. So the model was edited after the fit.",
         node=node.number,
-        split=node_label(tree, 2 * node.number),
+        split=shown_split(tree, node.number),
     )
     splits = [s for each in tree.nodes for s in each.splits if s.variable == node.primary.variable]
     return Cause("edited model", text), len(splits) > 1 and node.primary.sides is None

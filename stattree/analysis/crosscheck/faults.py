@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from stattree.analysis.crosscheck.findings import Findings
-from stattree.analysis.crosscheck.rows import ModelRows, source_of
+from stattree.analysis.crosscheck.rows import ModelRows, column_name, source_of
+from stattree.analysis.outcomes.sums import parent_places
 from stattree.analysis.segments.api import node_tests
 from stattree.analysis.sources.overlap import copy_groups
 from stattree.analysis.sources.sample import Sample
-from stattree.analysis.study.screening import identifier_reason, leak_warnings
+from stattree.analysis.study.screening import identifier_reason, leak_warnings, void_warnings
 from stattree.analysis.study.study import open_study
 from stattree.cart.fit import fit_frame
 from stattree.data.formulas.predictors import Predictor
@@ -23,6 +24,8 @@ from stattree.tree.model import Tree
 from stattree.tree.nodes import Node
 
 _FOLDS = 10
+# No real risk is certain in a node where this many rows without the event were to be expected.
+_UNSEEN_SURVIVORS = 50
 
 
 def judge_tree(
@@ -41,11 +44,16 @@ def judge_tree(
     try:
         with open_study(tree, fitted, {"weights": weights}) as study:
             screen(found, used, tree.predictors, study.training.sample(), data)
+            parents = parent_places(list(tree.by_number))
+            voids = void_warnings(tree, study.training.count(tree).sums, parents)
+            found.notes += [] if "leak" in found.faults else voids
         found.tests = node_tests(tree, fitted, weights=weights, **testing)
     except StattreeError as error:
         found.notes.append(say("The nodes were not tested. {reason}", reason=str(error)))
     if (count := len(rows.positions) - len(once)) and not source_of(tree).is_resampled:
         found.faults["copied rows"] = _copies_text(count)
+    if "leak" not in found.faults and (partial := _only_events(found, tree)):
+        found.faults["leak"] = partial
     found.notes += _weak_nodes(found, testing["alpha"])
     found.judge("no better than the root", _no_better(found, tree, rows))
     if found.refit and tree.parms.has_asymmetric_loss and len(tree.cp_rows[0]) > 3:
@@ -86,6 +94,25 @@ def screen(
         groups = copy_groups(sample, [n for n in reasons if not reasons[n] and n not in outcome])
     count = 0 if groups is None else len(groups) - int(groups.max()) - 1
     found.judge("copied rows", _copies_text(count) if count else None)
+
+
+def _only_events(found: Findings, tree: Tree) -> str | None:
+    """A predictor that is recorded with some of the events explains too little to be screened."""
+    if found.tests is None or found.tests.outcome.kind != "binary" or tree.n_classes > 2:
+        return None
+    table = found.tests.table.set_index("node")
+    n, events = table["n"].to_dict(), table["events"].to_dict()
+    for number, node in tree.by_number.items():
+        for child in (2 * number, 2 * number + 1) if node.primary else ():
+            expected = n[child] * (1 - events[number] / max(n[number], 1))
+            if node.primary and events[child] == n[child] and expected >= _UNSEEN_SURVIVORS:
+                return say(
+                    "A split on {name} sets apart {count:,} rows that all have the event. If it is "
+                    "recorded when the outcome is, the tree predicts nothing.",
+                    name=column_name(tree.predictors[node.primary.variable]),
+                    count=n[child],
+                )
+    return None
 
 
 def _copies_text(count: int) -> str:

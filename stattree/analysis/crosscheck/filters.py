@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from stattree.data.formulas.rule_parser import quote_level, quote_name
+from stattree.data.identifiers import is_identifier
 from stattree.data.labels import number_label
 from stattree.data.vectors import Vector, from_series, with_levels
 from stattree.errors import DataError
@@ -34,6 +35,8 @@ class FilterColumn:
     def label(self, rank: int) -> str:
         value, vector = self.ranked[1][rank], self.vector
         if vector.has_levels:
+            if is_identifier(self.name, vector.levels, len(vector.values)):
+                return "..."
             return quote_level(vector.levels[int(value)])
         if vector.kind == "numeric":
             return number_label(value)

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from stattree.analysis.segments.result import Segments
 from stattree.data.identifiers import is_identifier
-from stattree.messages import listed, say_count
+from stattree.messages import listed, say, say_count
+from stattree.tree.labels import PRINT_DIGITS, node_label
 from stattree.tree.model import Tree
+from stattree.tree.privacy import identifiers
 
 Places = NDArray[np.intp]
 CauseName = Literal[
@@ -106,6 +108,14 @@ def shown_labels(name: str, labels: Sequence[str], levels: Sequence[str] = ()) -
     if is_identifier(name, known, len(known)):
         return say_count("{count:,} value", "{count:,} values", len(labels))
     return listed(map(repr, labels), 6)
+
+
+def shown_split(tree: Tree, number: int, digits: int = PRINT_DIGITS) -> str:
+    """A node's split as R prints it, unless that would list an identifier's values."""
+    split = tree.by_number[number].primary
+    if split is not None and split.variable in identifiers(tree):
+        return say("a split on {name}", name=tree.predictors[split.variable].name)
+    return node_label(tree, 2 * number, digits)
 
 
 def row_count(count: int) -> str:

@@ -60,16 +60,17 @@ def examine_left_out(
         )
     found.notes.append(text)
     try:
-        _test(found, matcher, rows, _holdout(matcher, left), weights, alpha)
+        _test(found, matcher, rows, _holdout(matcher, left, rows.positions), weights, alpha)
     except StattreeError as error:
         found.notes.append(say("The tree was not tested on them. {reason}", reason=str(error)))
 
 
-def _holdout(matcher: RowMatcher, left: Places) -> Places:
+def _holdout(matcher: RowMatcher, left: Places, fitted: Places) -> Places:
     """Rows that down-sampling dropped are all of one class, and still helped to tune the tree."""
     source = source_of(matcher.tree)
     if source.is_resampled and source.data is not None and source.data.index.dtype.kind == "i":
-        left = np.setdiff1d(left, source.data.index.to_numpy() - 1)
+        given = source.data.index.to_numpy() - 1
+        left = np.setdiff1d(left, given) if np.isin(fitted, given).all() else left
     if matcher.tree.method == "class":
         left = left[(matcher.y[left] >= 0) & (matcher.y[left] < matcher.tree.n_classes)]
     if len(left) < _FEWEST_ROWS or not np.ptp(matcher.y[left]):

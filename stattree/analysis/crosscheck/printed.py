@@ -7,7 +7,7 @@ import pandas as pd
 
 from stattree.analysis.crosscheck import edits, faults
 from stattree.analysis.crosscheck.checks import describe_node, node_table
-from stattree.analysis.crosscheck.findings import Cause, Findings, Places
+from stattree.analysis.crosscheck.findings import Cause, Findings, Places, shown_split
 from stattree.analysis.crosscheck.left_out import examine_left_out
 from stattree.analysis.crosscheck.matching import RowMatcher
 from stattree.analysis.crosscheck.printed_count import PrintedCount, count_printed
@@ -23,7 +23,6 @@ from stattree.data.formulas.syntax import Column, columns_of
 from stattree.errors import DataError, StattreeError
 from stattree.interop.r_printed import UNKNOWN_OUTCOME, Printout
 from stattree.messages import listed, say, sentences
-from stattree.tree.labels import node_label
 from stattree.tree.model import Tree
 from stattree.tree.settings import Parms
 
@@ -208,7 +207,7 @@ def _cause(tree: Tree, best: PrintedCount) -> Cause:
     text = say(
         "The split {split} of node {node} does not give the printed figures. The column {name!r} "
         "changed, or the split was retyped.",
-        split=node_label(tree, 2 * node.number),
+        split=shown_split(tree, node.number),
         node=node.number,
         name=column_name(tree.predictors[node.primary.variable]),
     )

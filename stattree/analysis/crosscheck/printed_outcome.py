@@ -67,6 +67,9 @@ def outcome_guesses(tree: Tree, data: pd.DataFrame) -> Iterator[Tree]:
             yield grown_on(response, "poisson")
         for name, time in numeric.items():
             is_time = Column(name) != response and np.nanmin(time, initial=1) > 0
+            # A survival tree gives each hazard against the root's.
+            if is_time and root.value == 1 and known.max() == 1:
+                yield grown_on(Call("Surv", (Column(name), response)), "exp")
             if is_time and abs(known.sum() - root.value * np.nansum(time)) <= 0.05 * known.sum():
                 yield grown_on(Call("cbind", (Column(name), response)), "poisson")
 

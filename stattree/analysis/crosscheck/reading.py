@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from stattree.analysis.crosscheck.rows import encode, outcome_of
 from stattree.data.formulas.evaluation import compute
@@ -134,7 +135,7 @@ def _retyped(predictor: Predictor, table: pd.DataFrame) -> Predictor:
     return predictor
 
 
-def units_a_day(days: np.typing.NDArray[np.float64]) -> float:
+def units_a_day(days: NDArray[np.float64]) -> float:
     """R counts differences of times in the largest unit that the shortest of them reaches."""
     shortest = np.abs(days[~np.isnan(days)]).min(initial=np.inf)
     return next((units for units in (1, 24, 1440) if shortest * units >= 1), SECONDS_A_DAY)

@@ -22,6 +22,7 @@ from stattree.report.document import (
 )
 from stattree.report.result import Result
 from stattree.tree.model import Tree
+from stattree.tree.privacy import identifier_warnings, private_nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,11 @@ class Crosscheck(Result):
         blocks += [*self._holdout_table(), Heading(say("What was checked")), self._record()]
         appendix: list[Block] = []
         if self.tree is not None:
+            hidden = identifier_warnings(self.tree)
+            model = Bullets(hidden) if hidden else Code(f"{self.tree.call}\n\n{self.tree}".strip())
             appendix += [
                 Heading(say("The model")),
-                Code(f"{self.tree.call}\n\n{self.tree}".strip()),
+                model,
             ]
             if len(self.nodes):
                 appendix.append(
@@ -196,7 +199,7 @@ class Crosscheck(Result):
         return Table(table, columns, name=say("Segments"))
 
     def _holdout_table(self) -> list[Block]:
-        if self.holdout is None:
+        if self.holdout is None or self.tree is None or private_nodes(self.tree):
             return []
         table = self.holdout.table
         table = table[table["leaf"]]

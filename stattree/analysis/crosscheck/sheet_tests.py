@@ -1,6 +1,7 @@
 """The classic tests that a report may have used, to tell which one its p-values come from."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -152,7 +153,11 @@ def best_variant(
     tests: dict[str, Test], segments: Sequence[Mask], figures: Sequence[Rounded | None]
 ) -> Variant:
     """The commonest of the variants that give most of the reported p-values."""
-    found = [Variant(name, p, count_matches(figures, p)) for name, p in _variants(tests, segments)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # R's advice on small counts is for the report's author.
+        found = [
+            Variant(name, p, count_matches(figures, p)) for name, p in _variants(tests, segments)
+        ]
     best = max(found, key=lambda variant: variant.matches)
     has_twin = sum(variant.matches == best.matches for variant in found) > 1
     return Variant(best.name, best.p_values, best.matches, has_twin)
