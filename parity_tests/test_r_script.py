@@ -240,6 +240,7 @@ START = pd.Timestamp("2024-03-30")
 COLUMN_TYPES = {
     "times cut at midnight": START + HOURS,
     "times to the millisecond": START + pd.to_timedelta(STEPS * 250, "ms"),
+    "times in a zone": (START + HOURS).tz_localize("Asia/Tokyo"),
     "dates": START + pd.to_timedelta(STEPS, "D"),
     "hours": HOURS.where(STEPS != 19),
     "whole days": pd.to_timedelta(STEPS, "D"),
