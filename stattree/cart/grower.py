@@ -13,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from stattree.cart.kernels import growth, layout, totals
 from stattree.cart.kernels.layout import Design, Floats, Objective, Records, Rows
 from stattree.cart.kernels.sorting import DIGIT_BITS
+from stattree.cart.outcomes import weights_of
 from stattree.cart.threads import raise_if_stopped, stop_flag, stoppable
 from stattree.tree.settings import Control
 
 _FIRST_CAPACITY = 1 << 16
 _LARGEST = 1 << 60
+_NO_SUMS = np.empty(0)
 # A tree on fewer cells than this is done long before Ctrl-C would be missed.
 _BRIEF_CELLS = 1 << 20
 
@@ -101,16 +103,40 @@ class Grower:
         held: ArrayLike = (),
         risk_scale: float = math.nan,
         keeps_splits: bool = False,
+        fixed_sums: Floats = _NO_SUMS,
     ) -> Grown:
         """Grow on the given row positions, which may repeat, and send `held` rows down as well.
 
         cp is a share of `risk_scale`, or else of the root's risk. Unless it `keeps_splits`, the
         search looks for no competitor, and for surrogates only where a row needs one.
+
+        Trees on all the rows, whose outcomes differ but whose weights and times do not, grow
+        sooner from the `fixed_sums` of any one of them.
         """
-        work = functools.partial(self._grow, outcome, rows, held, risk_scale, keeps_splits)
+        assert rows is None or not len(fixed_sums)
+        work = functools.partial(
+            self._grow, outcome, rows, held, risk_scale, keeps_splits, fixed_sums
+        )
         # Three classes try every subset of a factor's levels, which is slow on however few rows.
         is_brief = outcome.width == layout.N_SUMS and self.design.bins.size < _BRIEF_CELLS
         return work() if is_brief else stoppable(work)
+
+    def fixed_sums(self, outcome: Objective) -> Floats:
+        """Each bin's usable rows, weight and weighted time, which no outcome changes."""
+        if outcome.width != layout.N_SUMS:
+            return _NO_SUMS
+        weights, design = weights_of(outcome.rows), self.design
+        terms = [np.ones(len(design.bins))] * 2
+        if weights is not None:
+            terms = [outcome.rows[:, layout.REPEATS] * (weights > 0), weights]
+        if outcome.criterion == layout.POISSON:
+            terms.append(terms[1] * outcome.rows[:, layout.Y])
+        sums = np.zeros((len(design.only_code), layout.N_SUMS))
+        for bins, first in zip(design.bins.T, design.first_bins, strict=True):
+            for column, term in enumerate(terms):
+                totals = np.bincount(bins, term)
+                sums[first : first + len(totals), column] = totals
+        return sums.ravel()
 
     def _grow(
         self,
@@ -119,6 +145,7 @@ class Grower:
         held: ArrayLike,
         risk_scale: float,
         keeps_splits: bool,
+        fixed_sums: Floats,
     ) -> Grown:
         design, n_rows = self.design, len(self.design.bins)
         limits = self._limits(float(risk_scale), keeps_splits)
@@ -146,8 +173,9 @@ class Grower:
             routing = layout.Routing(order, held_rows, *space.row_lists)
             scratch = space.scratch._replace(stop=stop_flag())
             has_room = growth.grow(
-                design, outcome, limits, scratch, routing, output, space.histograms, sides_per_node
-            )
+                design, outcome, limits, scratch, routing, output,
+                space.histograms, fixed_sums, sides_per_node,
+            )  # fmt: skip
             self._idle.append(space)
             raise_if_stopped()
             if has_room:

@@ -24,7 +24,7 @@ def class_outcome(
     rows = _rows(codes, None, weights, repeats)
     row_weights = weights_of(rows)
     if row_weights is None and n_classes == 2:
-        n_second = np.count_nonzero(codes)
+        n_second = np.count_nonzero(codes != 0)
         totals = np.array([len(codes) - n_second, n_second], float)
     else:
         totals = np.bincount(np.asarray(codes, np.intp), row_weights, n_classes).astype(float)

@@ -17,7 +17,13 @@ Flag = NDArray[np.uint8]
 # Each thread has its own working space, so past this memory grows faster than speed.
 _MOST_THREADS = 16
 _NEVER_SET = np.zeros(1, np.uint8)
-_own = threading.local()
+
+
+class _OwnFlag(threading.local):
+    flag = _NEVER_SET
+
+
+_own = _OwnFlag()
 
 
 def thread_count() -> int:
@@ -31,7 +37,7 @@ def stop_flag() -> Flag:
 
     Python sees Ctrl-C only between compiled calls, so a long kernel polls this with `is_set`.
     """
-    return getattr(_own, "flag", _NEVER_SET)
+    return _own.flag
 
 
 def raise_if_stopped() -> None:

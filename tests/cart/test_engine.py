@@ -209,3 +209,28 @@ def test_codes_keep_the_order_of_numbers_that_differ_only_in_their_last_bits():
     design = code_predictors(frame.predictors, frame.columns)
     assert design.values[design.codes[0]].tolist() == x.tolist()
     assert rankdata(design.codes[0]).tolist() == rankdata(x).tolist()
+
+
+@pytest.mark.parametrize("weights", [None, "whole", "time"])
+@pytest.mark.parametrize(
+    ("response", "method", "parms"),
+    [
+        ("paid", "anova", None),
+        ("amount", "anova", None),
+        ("cbind(time, count)", "poisson", None),
+        ("flag", "class", {"prior": [0.5, 0.5]}),
+        ("kind", "class", None),
+    ],
+)
+def test_sums_shared_with_another_outcome_give_the_same_tree(response, method, parms, weights):
+    data = book(12, 3000).assign(whole=np.arange(3000) % 4, paid=lambda d: d.amount * d["count"])
+    moved = ["paid", "amount", "count", "flag", "kind"]
+    other = data.assign(**data[moved][::-1].reset_index(drop=True))
+    formula = f"{response} ~ smooth + spiked + age + town"
+    frames = [model_frame(formula, each, weights=weights) for each in (data, other)]
+    own, others = (pose(frame, method, parms, None).outcome for frame in frames)
+    design = code_predictors(frames[0].predictors, frames[0].columns)
+    engine = grower.Grower(design, Control(cp=-1, maxdepth=3, minbucket=40))
+    usual, shared = engine.grow(own), engine.grow(own, fixed_sums=engine.fixed_sums(others))
+    assert len(usual.nodes) > 6
+    assert (shared.n.tolist(), shared.order.tolist()) == (usual.n.tolist(), usual.order.tolist())

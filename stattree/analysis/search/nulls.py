@@ -40,7 +40,7 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
     if is_amount and (draw := _of_like_shape(rows, columns, is_scattered)):
         return draw, say("amounts redrawn among rows whose amounts are of like shape")
     if has_even_base and rows.cluster is None and not (is_amount and rows.weights is not None):
-        return (lambda random: random.permutation(value)), say("shuffled outcomes")
+        return _shuffled(value), say("shuffled outcomes")
     if is_amount and (has_even_base or not is_scattered):
         return _shuffled_ratios(rows), say("outcomes shuffled among units of like size")
     if is_amount:
@@ -56,6 +56,18 @@ def null_outcomes(rows: Rows, columns: Sequence[NDArray[Any]]) -> tuple[Draw, st
             "simulated yes/no outcomes"
         )
     return _counts(rows, chances), say("simulated counts")
+
+
+def _shuffled(value: Floats) -> Draw:
+    """A permutation, made by drawing a row for each outcome that is not 0."""
+    others = value[value != 0]
+
+    def draw(random: Generator) -> Floats:
+        shuffled = np.zeros(len(value))
+        shuffled[random.choice(len(value), len(others), replace=False)] = others
+        return shuffled
+
+    return draw
 
 
 def _counts(rows: Rows, means: Floats) -> Draw:

@@ -59,8 +59,9 @@ class Reference:
         minsplit, least = (round(size * self.share) for size in (tree.control.minsplit, least))
         sizes = {"minsplit": max(minsplit, 2), "minbucket": max(least, 1), "maxdepth": self.depth}
         control = replace(tree.control, cp=-1, **sizes)
-        self.grower = Grower(code_predictors(predictors, columns), control, cost)
+        self.grower = Grower(code_predictors(predictors, columns), control, cost, rounds_as_r=False)
         self.target, self._terms = _learner(tree, self.rows), self.rows.terms()
+        self._fixed_sums = self.grower.fixed_sums(self.target(self.rows.value))
 
     def strongest(self, seed: Sequence[int], count: int) -> Floats:
         """For each of `count` trees, the greatest strength down to each depth.
@@ -82,7 +83,7 @@ class Reference:
 
     def _regrow(self, value: Floats, terms: Floats) -> Sums:
         """`terms` has a column for each of `_TERMS`. Those that hold the outcome are refilled."""
-        rows, grown = self.rows, self.grower.grow(self.target(value))
+        rows, grown = self.rows, self.grower.grow(self.target(value), fixed_sums=self._fixed_sums)
         shape = {"parent": grown.parent, "depth": grown.nodes["depth"], "n": grown.n * 1.0}
         if rows.outcome.is_plain_binary:
             return shape | {"base": shape["n"], "actual": grown.sums(value)}
@@ -120,7 +121,7 @@ def _learner(tree: Tree, rows: Rows) -> Callable[[Floats], Objective]:
     weights = rows.weights if is_weighted else None
     if tree.method == outcome.distribution.criterion == "class":
         parms = _two_class_parms(tree, rows)
-        return lambda value: outcomes.class_outcome(value.astype(np.intp), 2, weights, parms)
+        return lambda value: outcomes.class_outcome(value, 2, weights, parms)
     if outcome.distribution.criterion == "anova" or (tree.method == "anova" and rows.base is None):
         weights = weights if rows.base is None else rows.weighted(base)
         return lambda value: outcomes.anova_outcome(value / base, weights)

@@ -3,13 +3,18 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from stattree.cart.kernels import ties
 from stattree.cart.kernels.compiler import entry, inlined, int64, kernel
 from stattree.cart.kernels.cuts import ROW_MASK
 from stattree.cart.kernels.division import choose_sides
-from stattree.cart.kernels.instructions import is_set
+from stattree.cart.kernels.instructions import is_set, load_vector
 from stattree.cart.kernels.layout import (
     ANOVA,
+    EVENTS,
+    N_SUMS,
+    POISSON,
     Design,
     Floats,
     Limits,
@@ -18,6 +23,7 @@ from stattree.cart.kernels.layout import (
     Records,
     Routing,
     Scratch,
+    Y,
 )
 from stattree.cart.kernels.nodes import add_children, add_root, has_exact_sums
 from stattree.cart.kernels.references import by_reference
@@ -56,6 +62,35 @@ def _sum_afresh(
 
 
 @kernel
+def _sum_events(
+    design: Design, objective: Objective, routing: Routing, fixed: Floats, histogram: Floats
+) -> bool:
+    """The root's histogram, about a centre of 0, from `fixed` and the rows whose outcome is not 0.
+
+    Returns False, having summed nothing, if those are most of the rows.
+    """
+    data, events, count = objective.rows, routing.spare, 0
+    column = EVENTS if objective.criterion == POISSON else Y
+    for row in range(len(data)):
+        events[np.uint64(count)] = row
+        count += data[row, column] != 0
+    if 2 * count > len(data):
+        return False
+    clear(histogram)
+    add_to_histogram(histogram, summand_of(objective, routing.side, 0.0), design, events[:count])
+    masses, is_rate = objective.masses, objective.criterion == POISSON
+    for at in range(0, len(histogram), N_SUMS):
+        n, weight, time, _ = load_vector(fixed, at)
+        _, _, second, third = load_vector(histogram, at)
+        if len(masses) > 0:
+            weight -= second
+            third += masses[0] * weight
+        histogram[at], histogram[at + 1] = n, weight
+        histogram[at + 2], histogram[at + 3] = time if is_rate else second, third
+    return True
+
+
+@kernel
 def _settle(node: Any, nodes: Records) -> None:
     """Work out an inner node's complexity, discounting children that would be pruned first."""
     left, right = nodes[node.left], nodes[node.left + 1]
@@ -79,6 +114,7 @@ def grow(
     routing: Routing,
     output: Output,
     histograms: Floats,
+    fixed_sums: Floats,
     sides_per_node: int,
 ) -> bool:
     """Grow a tree on `routing.order` into `output`. False if out of room, or stopped."""
@@ -99,6 +135,8 @@ def grow(
     alpha = limits.cp * (nodes[0].risk if math.isnan(limits.risk_scale) else limits.risk_scale)
     splits_per_node = (1 + limits.maxcompete + limits.maxsurrogate) * limits.keeps_splits
     current, taken, largest = int64(0), int64(0), 0.0
+    if len(fixed_sums) > 0 and _sum_events(design, objective, routing, fixed_sums, histograms[0]):
+        nodes[0].slot, nodes[0].centre, taken = 0, 0.0, 1
     while True:
         node = nodes[current]
         node.complexity, node.first_split, node.first_side = alpha, used[1], used[2]
