@@ -194,7 +194,7 @@ class Inquiry:
         for fold in np.unique(folds):
             grown, scale = validation.grow_fold(grower, self.outcome, folds, fold, risk)
             values[grown.held] = validation.held_values(grown, thresholds * scale)
-            resting = grown.nodes[grown.resting_places(held=True)]
+            resting = grown.nodes[grown.final_nodes(held=True)]
             passes = resting["complexity"][:, None] > thresholds * scale
             is_stuck[grown.held] = passes & (resting["left"] >= 0)[:, None]
             ends[grown.held] = resting["number"]

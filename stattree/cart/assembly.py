@@ -16,7 +16,7 @@ from stattree.tree.nodes import Node, Split
 def assemble(
     grown: Grown, problem: Problem, predictors: Sequence[Predictor]
 ) -> tuple[tuple[Node, ...], NDArray[np.int32]]:
-    """The nodes in R's order, and the position among them of each row's resting place."""
+    """The nodes in R's order, and the position among them of the node where each row ends."""
     records, splits = grown.nodes, _splits(grown, predictors)
     weights, values, details = _describe(grown, problem)
     complexities = records["complexity"] * (1 / records["risk"][0])
@@ -43,7 +43,7 @@ def assemble(
     depths = records["depth"]
     depth_first = np.lexsort((depths, records["number"] << (depths.max() - depths)))
     where = np.empty(len(grown.order), np.int32)
-    where[grown.order] = depth_first.argsort().astype(np.int32).take(grown.resting_places())
+    where[grown.order] = depth_first.argsort().astype(np.int32).take(grown.final_nodes())
     return tuple(nodes[index] for index in depth_first.tolist()), where
 
 

@@ -83,5 +83,5 @@ def held_values(grown: Grown, thresholds: Floats) -> Floats:
     stops = np.zeros((len(nodes), len(thresholds)), np.intp)
     for index, parent in enumerate(nodes["parent"][1:].tolist(), 1):
         stops[index] = np.where(nodes["complexity"][parent] > thresholds, index, stops[parent])
-    values: Floats = nodes["value"][stops][grown.resting_places(held=True)]
+    values: Floats = nodes["value"][stops][grown.final_nodes(held=True)]
     return values

@@ -52,8 +52,8 @@ class Grown:
     def rows(self, position: int) -> Rows:
         return self.order[self.nodes["start"][position] : self.nodes["stop"][position]]
 
-    def resting_places(self, *, held: bool = False) -> NDArray[np.intp]:
-        """The position of the node at which each row of `order`, or of `held`, comes to rest."""
+    def final_nodes(self, *, held: bool = False) -> NDArray[np.intp]:
+        """The position of the node at which each row of `order`, or of `held`, ends."""
         prefix = "held_" if held else ""
         starts, stops = self.nodes[f"{prefix}own_start"], self.nodes[f"{prefix}stop"]
         by_start = starts.argsort()

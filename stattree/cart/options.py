@@ -71,11 +71,11 @@ def _in_order(given: Any, names: Sequence[str], what: str, default: Any = None) 
         given = given.to_dict()
     if isinstance(given, Mapping):
         entries = [default] * len(names)
-        places = match_labels(map(label_of, given), names)
-        for place, (key, entry) in zip(places, given.items(), strict=True):
-            if place < 0:
+        indices = match_labels(map(label_of, given), names)
+        for index, (key, entry) in zip(indices, given.items(), strict=True):
+            if index < 0:
                 raise StattreeError(f"{what} names {key!r}, which is not one of {listed}.")
-            entries[place] = entry
+            entries[index] = entry
     else:
         entries = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     if len(entries) != len(names) or any(entry is None for entry in entries):
@@ -112,12 +112,12 @@ def _loss(given: Any, classes: Sequence[str]) -> tuple[tuple[float, ...], ...]:
             "R fills a flat list by column, which is easy to get wrong."
         )
     rows = []
-    for place, row in enumerate(_in_order(given, classes, "loss", {})):
-        if isinstance(row, Mapping) and place not in match_labels(map(label_of, row), classes):
-            row = {**row, classes[place]: 0}
+    for index, row in enumerate(_in_order(given, classes, "loss", {})):
+        if isinstance(row, Mapping) and index not in match_labels(map(label_of, row), classes):
+            row = {**row, classes[index]: 0}
         rows.append(_numbers(row, classes, "Each row of loss", 1.0))
-        if rows[-1][place] != 0:
-            raise StattreeError(f"The loss of rightly predicting {classes[place]!r} must be 0.")
+        if rows[-1][index] != 0:
+            raise StattreeError(f"The loss of rightly predicting {classes[index]!r} must be 0.")
         if not any(rows[-1]):
-            raise StattreeError(f"The loss has a row of zeros, for {classes[place]!r}.")
+            raise StattreeError(f"The loss has a row of zeros, for {classes[index]!r}.")
     return tuple(rows)

@@ -96,7 +96,7 @@ class GreedySearch(Regrowable):
             inner = np.flatnonzero(grown.nodes["left"] >= 0)
             splits = grown.splits[grown.nodes["first_split"][inner]]
             where = np.empty(len(probes), np.intp)
-            where[probes.searchsorted(grown.held)] = grown.resting_places(held=True)
+            where[probes.searchsorted(grown.held)] = grown.final_nodes(held=True)
             depths, lefts = grown.nodes["depth"][inner], grown.nodes["left"][inner]
             return Regrown(
                 grown.parent, where, inner, depths, lefts, splits["variable"], splits["cut"]

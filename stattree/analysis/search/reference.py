@@ -92,13 +92,13 @@ class Reference:
         sums = dict(zip(_TERMS, grown.sums(terms).T, strict=True))
         if rows.cluster is not None:
             parent = np.maximum(grown.parent, 0)
-            sums |= cluster_sums(parent, rows.cluster, _resting_places(grown), y, e)
+            sums |= cluster_sums(parent, rows.cluster, _final_nodes(grown), y, e)
         return sums | shape
 
 
-def _resting_places(grown: Grown) -> NDArray[np.intp]:
+def _final_nodes(grown: Grown) -> NDArray[np.intp]:
     where = np.empty(len(grown.order), np.intp)
-    where[grown.order] = grown.resting_places()
+    where[grown.order] = grown.final_nodes()
     return where
 
 

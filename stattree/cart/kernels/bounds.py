@@ -12,6 +12,9 @@ from stattree.cart.kernels.compiler import inlined
 from stattree.cart.kernels.criteria import Scorer
 from stattree.cart.kernels.layout import AGREEMENT, ANOVA, GINI, POISSON, Floats
 
+# As shares of the whole: no side may be emptier than this, and subtraction blurs its size by this.
+_EMPTY, _BLUR = 1e-30, 1e-13
+
 
 @inlined
 def _likelihood_bound(excess: float, low_expected: float, high_expected: float) -> float:
@@ -30,9 +33,18 @@ def _low_and_part(sums: Floats, position: int, reach: int) -> tuple[float, float
 @inlined
 def _masses(sums: Floats, position: int, reach: int, mass: float) -> tuple[float, float, float]:
     low, part = _low_and_part(sums, position, reach)
-    # Subtraction blurs the high side's size, and no side may be empty.
-    tiny = 1e-30 * mass
-    return max(low, tiny), part, max(mass - low - part - 1e-13 * mass, tiny)
+    return max(low, _EMPTY * mass), part, max((1 - _BLUR) * mass - low - part, _EMPTY * mass)
+
+
+@inlined
+def _class_bound(scorer: Scorer, share: float, excess: float, low_mass: float) -> float:
+    # No side is smaller than its own excess.
+    excess = abs(excess)
+    least = max(excess, _EMPTY * scorer.mass)
+    low, high = max(low_mass, least), max((1 - _BLUR) * scorer.mass - low_mass, least)
+    if scorer.criterion == GINI:
+        return excess * excess * (low + high) / (low * high)
+    return _likelihood_bound(excess, share * low, share * high)
 
 
 @inlined
@@ -81,13 +93,12 @@ def bound_gains(scorer: Scorer, running: Floats, count: int, reach: int, bounds:
         for k in range(len(scorer.masses) + 1 - copies):
             share, unit, weights = scorer.shares[k], scorer.masses[k], running[1 + k]
             for at in range(count if criterion == GINI or share > 0 else 0):
-                low_mass, part_mass, high_mass = _masses(sizes, at, reach, mass)
+                low_mass, part_mass = _low_and_part(sizes, at, reach)
                 weight, own = _low_and_part(weights, at, reach)
                 excess, own = unit * weight - share * low_mass, unit * own
-                excess = max(excess + (1 - share) * own, share * (part_mass - own) - excess)
-                # No side is smaller than its own excess.
-                low, high = max(low_mass, excess), max(high_mass, excess)
-                if criterion == GINI:
-                    bounds[at] += copies * excess * excess * (low + high) / (low * high)
-                else:
-                    bounds[at] += _likelihood_bound(excess, share * low, share * high)
+                # A class's part is greatest when only its own rows join, or only the others.
+                others = part_mass - own
+                bounds[at] += copies * max(
+                    _class_bound(scorer, share, excess + (1 - share) * own, low_mass + own),
+                    _class_bound(scorer, share, excess - share * others, low_mass + others),
+                )

@@ -21,6 +21,8 @@ from stattree.tree.nodes import LEFT, NOWHERE, RIGHT
 ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
 _LEVEL_BITS = 16
+# The codes of a design this small stay in the processor's cache.
+_CACHED_CELLS = 1 << 20
 
 
 class Requirement(NamedTuple):
@@ -179,11 +181,14 @@ def open_bins(
         if scratch.gain_bounds[position] >= needed:
             scratch.is_open[bins[position]] = design.only_code[bins[position]] < 0
     codes, keys, shift, count = design.codes[index], scratch.keys, variable.shift, 0
+    is_uncached = design.codes.size > _CACHED_CELLS
     for position in range(len(rows)):
-        fetch_ahead(codes, rows, position)
-        code = int64(codes[rows[position]])
-        keys[np.uint64(count)] = code << ROW_BITS | rows[position]
-        count += is_open[np.uint64((code >> shift) + 1)]
+        if is_uncached:
+            fetch_ahead(codes, rows, position)
+        row = keys[np.uint64(count)] = rows[position]
+        count += is_open[np.uint64((codes[row] >> shift) + 1)]
+    for position in range(count):
+        keys[position] |= int64(codes[np.uint64(keys[position])]) << ROW_BITS
     sort_keys(keys[:count], scratch.spare_keys, scratch.digit_counts, int64(ROW_BITS))
     return count
 

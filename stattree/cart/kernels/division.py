@@ -46,30 +46,31 @@ def _direct(
     by_level = level_sides[variable.first_bin :]
     is_unordered, high_code, below = variable.is_unordered, split.high_code, split.below
     n_waiting = 0
-    for position, row in enumerate(rows):
+    for position in range(len(rows)):
         fetch_ahead(codes, rows, position)
+        row = rows[position]
         code = codes[row]
         if is_unordered:
             direction = int64(by_level[np.uint32(code + 1)])
         else:
-            direction = below * (2 * (code < high_code) - 1) * (code >= 0)
-        side[row] = direction
-        if direction == NOWHERE:
-            waiting[n_waiting] = row
-            n_waiting += 1
+            # Arithmetic, since no processor could predict these branches.
+            direction = below * (((code - high_code) >> 63 & 2) - 1) & ~(code >> 31)
+        side[row], waiting[np.uint64(n_waiting)] = direction, row
+        n_waiting += direction == NOWHERE
     return n_waiting
 
 
 @kernel
 def partition(rows: Rows, side: Sides, spare: Rows) -> tuple[int, int]:
     """Put left rows first, then right, then the rest, each in order. Counts the first two."""
-    n_left = n_other = n_right = 0
-    for row in rows:
-        is_left = side[row] == LEFT
-        rows[np.uint64(n_left)] = spare[np.uint64(n_other)] = row
-        n_left += is_left
-        n_other += 1 - is_left
-        n_right += side[row] == RIGHT
+    n_left = n_right = 0
+    for position in range(len(rows)):
+        row = rows[position]
+        direction = side[row]
+        rows[np.uint64(n_left)] = spare[np.uint64(position - n_left)] = row
+        n_left += direction == LEFT
+        n_right += direction == RIGHT
+    n_other = len(rows) - n_left
     others = rows[n_left:]
     if n_right == n_other:
         for position in range(n_other):

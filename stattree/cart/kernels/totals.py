@@ -37,7 +37,7 @@ def sum_held_losses(
 ) -> None:
     """For each node, sum the losses of predicting its value for its held-out rows.
 
-    `sums[node, 0]` is for rows that a child takes, and `sums[node, 1]` for those that rest there.
+    `sums[node, 0]` is for rows that a child takes, and `sums[node, 1]` for those that stay there.
     Each holds the loss and its square as R has them, then the same with the loss matrix upright.
     """
     data = objective.rows
@@ -74,10 +74,10 @@ def spread_losses(nodes: Records, sums: Floats, thresholds: Floats, totals: Floa
         while first < last:
             halfway = (first + last) // 2
             first, last = (first, halfway) if thresholds[halfway] < reach else (halfway + 1, last)
-        rests = node.held_own_start < node.held_stop
+        some_stay = node.held_own_start < node.held_stop
         for position in range(first, len(thresholds)):
             stops = thresholds[position] >= node.complexity
-            if not (stops or rests):
+            if not (stops or some_stay):
                 break
             for column in range(totals.shape[1]):
                 passing = sums[index, 0, column] if stops else 0.0
