@@ -21,6 +21,7 @@ STANDARD: Final = ("bigquery", "redshift", "snowflake", "trino")
 """These get only CASE, CAST, IN and comparisons, and compare text exactly by default."""
 _ALIASES: Final = {"postgresql": "postgres", "databricks": "spark"}
 _LONGEST_PART: Final = 200_000
+_LONG_LIST: Final = 50
 _DAY: Final = re.compile(r"\d{4}-\d\d-\d\d")
 _OFFSET: Final = re.compile(r"(?:UTC)?([+-])(\d\d):(\d\d)")
 
@@ -245,24 +246,21 @@ class Engine:
 
     def _one_of(self, sql: Sql, constants: Sequence[Sql]) -> Sql:
         """IN, with the list as one part, so that a long one costs nothing to copy."""
-        return exp.In(this=sql.copy(), expressions=[exp.Var(this=self._listed(constants))])
-
-    def _listed(self, constants: Sequence[Sql]) -> str:
-        return exp.Tuple(expressions=constants).sql(self.name, copy=False)[1:-1]
+        listed = exp.Tuple(expressions=constants).sql(self.name, copy=False)[1:-1]
+        return exp.In(this=sql.copy(), expressions=[exp.Var(this=listed)])
 
     def _among_texts(self, sql: Sql, labels: Sequence[str]) -> Sql:
         if self.name == "postgres":
             labels = [label for label in labels if "\0" not in label]
-        texts = list(map(self.text, labels))
-        if not texts:
+        if not labels:
             return exp.false()
-        if self.name == "duckdb" and self.dtypes is not None and all(x.is_string for x in texts):
-            # IN compares every row with every level. A cast looks up each value of a Parquet
-            # dictionary once. It gives FALSE where IN gives NULL, which every caller treats alike.
-            enum = exp.Var(this=f"ENUM({self._listed(texts)})")
-            cast = exp.TryCast(this=self.as_text(sql), to=enum)
-            return exp.Paren(this=exp.Not(this=exp.Is(this=cast, expression=exp.Null())))
-        return self._one_of(self.as_text(sql), texts)
+        is_long = self.name == "duckdb" and self.dtypes is not None and len(labels) > _LONG_LIST
+        if is_long and not any("\x1f" in label for label in labels):
+            # DuckDB plans one long text far sooner than thousands of short ones.
+            listed = self.text("\x1f".join(labels)).sql(self.name)
+            parts = exp.Var(this=f"SELECT UNNEST(STRING_SPLIT({listed}, CHR(31)))")
+            return exp.In(this=self.as_text(sql), expressions=[parts])
+        return self._one_of(self.as_text(sql), list(map(self.text, labels)))
 
     def _among_numbers(self, sql: Sql, labels: Sequence[str]) -> Sql:
         whole, tests = [], []

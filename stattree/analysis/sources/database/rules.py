@@ -48,6 +48,7 @@ def _examples(
             return " AND ".join(map(holds, rule.arguments))
         return f"({table.text(table.value(rule).sql)})"
 
+    @cache
     def selects(node: int) -> str:
         return "TRUE" if node == 1 else f"COALESCE({holds(parse_rule(rules.exact[node]))}, FALSE)"
 
