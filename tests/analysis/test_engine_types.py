@@ -1,6 +1,7 @@
 """A column means in DuckDB, Spark and a Parquet folder what it means in pandas."""
 
 import datetime
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -148,3 +149,29 @@ def test_rs_empty_level_is_found_among_the_gaps(duck):
     tree = replace(st.rpart("y ~ g", rows), origin="R")
     later = duck.from_df(rows[10:].replace({"g": {"": None}}))
     assert sorted(st.node_tests(tree, rows, holdout=later).table["n"]) == [30, 60, 90]
+
+
+def test_thousands_of_levels_are_counted_in_the_engine(duck):
+    dice = np.random.default_rng(4)
+    codes = np.arange(2000).repeat(6)
+    rates = dice.choice([0.05, 0.95], 2000)[codes]
+    rows = pd.DataFrame({"g": codes.astype(str), "y": (dice.random(len(codes)) < rates) * 1})
+    tree, later = st.rpart("y ~ g", rows[::2], maxdepth=1, xval=0), rows[1::2][:5000]
+    found = st.node_tests(tree, rows[::2], holdout=duck.from_df(later)).table
+    nodes = tree.apply(later)
+    assert found.set_index("node")["n"].to_dict() == {
+        1: 5000,
+        2: sum(nodes == 2),
+        3: sum(nodes == 3),
+    }
+
+
+def test_spark_needs_no_py4j(spark, monkeypatch):
+    """Spark Connect's client has none."""
+    table = spark.sql("SELECT id, id % 2 AS y, RAISE_ERROR('broken') = 1 AS bad FROM range(60)")
+    monkeypatch.setitem(sys.modules, "py4j.protocol", None)
+    monkeypatch.delitem(sys.modules, "stattree.interop.spark_tables", raising=False)
+    assert counts("id < 20", table) == [20]
+    monkeypatch.undo()
+    with pytest.raises(st.DataError, match="Spark could not read the table"):
+        counts("bad = true", table)
