@@ -8,6 +8,8 @@ from stattree.version import __version__ as __version__
 # To add a public name, add its line here, and nothing else. Editors read these imports, and
 # `__getattr__` carries each out on first use, so that `import stattree` stays instant.
 if _typing.TYPE_CHECKING:
+    from stattree.analysis.classes.api import tariff_classes as tariff_classes
+    from stattree.analysis.classes.result import TariffClasses as TariffClasses
     from stattree.analysis.comparison.api import compare as compare
     from stattree.analysis.comparison.result import Comparison as Comparison
     from stattree.analysis.confusion import ConfusionMatrix as ConfusionMatrix
@@ -21,6 +23,8 @@ if _typing.TYPE_CHECKING:
     from stattree.analysis.diagnostics.stability import stability as stability
     from stattree.analysis.diagnostics.stability_result import Stability as Stability
     from stattree.analysis.goal import GoalCheck as GoalCheck
+    from stattree.analysis.review.api import review as review
+    from stattree.analysis.review.result import Review as Review
     from stattree.analysis.roc import Roc as Roc
     from stattree.analysis.roc import RocTest as RocTest
     from stattree.analysis.roc import roc as roc

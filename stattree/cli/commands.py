@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,25 @@ def tables(options: Namespace) -> int:
         result = result.verify_with_r(data)
     _deliver(result, options)
     return int(bool(result.verification and not result.verification.agrees))
+
+
+def classes(options: Namespace) -> int:
+    return _search(options, st.tariff_classes, flags.CLASSES)
+
+
+def review(options: Namespace) -> int:
+    if "expected" not in options:
+        raise StattreeError("Name the tariff's prediction, as in --expected glm.")
+    return _search(options, st.review, flags.REVIEW)
+
+
+def _search(options: Namespace, function: Callable[..., Any], own: flags.Flags) -> int:
+    _check_outputs(options, options.data, getattr(options, "holdout", None))
+    data = _read(options, options.data, in_engine=True)
+    keywords = flags.given(options, flags.ROLES, flags.SEARCH_TESTS, own)
+    result = function(options.formula, data, **keywords | _sampling(options, in_engine=True))
+    _deliver(result, options, result.to_sql(options.sql) if "sql" in options else None)
+    return 0
 
 
 def crosscheck(options: Namespace) -> int:
@@ -163,12 +183,12 @@ def _sampling(options: Namespace, *, in_engine: bool = False) -> dict[str, Any]:
     return keywords
 
 
-def _deliver(result: Result, options: Namespace) -> None:
+def _deliver(result: Result, options: Namespace, shown: str | None = None) -> None:
     """Files first, so that a reader who stops early, as `head` does, costs nothing."""
     if options.out:
         result.save(*options.out, **flags.given(options, flags.FRONT_PAGE))
     with _in_the_readers_words(options):
-        console.show(result)
+        console.show(result if shown is None else shown)
     if options.out:
         console.tell(f"wrote {', '.join(options.out)}")
 
@@ -188,10 +208,10 @@ def _rpart_keywords(options: Namespace) -> dict[str, Any]:
 def _check_outputs(options: Namespace, *inputs: object) -> list[Path]:
     with _in_the_readers_words(options):  # so that bad labels are refused before the work
         targets = check_outputs(*options.out)
-    if options.command not in ("report", "tables") and any(
+    if options.command not in ("report", "tables", "classes", "review") and any(
         path.suffix.lower() == ".r" for path in targets
     ):
-        raise StattreeError("Only `stattree report` and `stattree tables` write an R script.")
+        raise StattreeError("Only report, tables, classes and review write an R script.")
     sources = [
         0 if name == "-" else Path(name).expanduser() for name in inputs if isinstance(name, str)
     ]

@@ -143,6 +143,25 @@ TESTING: Flags = {
     "adjust": _flag("METHOD", "p.adjust's method, for a holdout or stated rules (default holm)"),
 }
 SEARCH: Flags = {"simulations": _flag("N", "the most trees to regrow on noise (default 999)", int)}
+SEARCH_TESTS: Flags = {**SAMPLING, **ALPHA, "conf_level": TESTING["conf_level"], **SEARCH}
+CLASSES: Flags = {
+    "max_classes": _flag("N", "the most classes (default 8)", int),
+    "min_exposure": _flag("X", "the least exposure in a class", float),
+    "monotone": {
+        "nargs": "?",
+        "const": True,
+        "choices": ("increasing", "decreasing"),
+        "help": "keep the classes' estimates in order; alone, in whichever fits better",
+    },
+}
+REVIEW: Flags = {
+    "challenger": _flag("COLUMN", "a second model's prediction, to set against --expected"),
+    "max_corrections": _flag("N", "the most corrections to propose (default 10)", int),
+    "folds": _flag("N", "the folds that prove the gain, without a holdout (default 5)", int),
+}
+SQL: Flags = {
+    "sql": _flag("DIALECT", "print SQL, for duckdb, spark, postgres or sqlite, not the report")
+}
 CONTROLS: Flags = {
     "minsplit": _flag("N", "the fewest rows in a node that may be split", int),
     "minbucket": _flag("N", "the fewest rows in a leaf", int),

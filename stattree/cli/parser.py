@@ -51,6 +51,8 @@ def make_parser() -> argparse.ArgumentParser:
         ("demo", "run a worked example, with no file needed", _demo),
         ("report", "find the segments, test each against the rest, and write the report", _report),
         ("tables", "tabulate the outcome by each factor and pair, with tests and charts", _tables),
+        ("classes", "band a number, or group levels, into tariff classes", _classes),
+        ("review", "find where a tariff is wrong, what to change and what that gains", _review),
         ("fit", "fit rpart's tree and print it as R does", _fit),
         ("crosscheck", "check an R model or report against its data", _crosscheck),
         ("compare", "set the tree beside other models", _compare),
@@ -61,7 +63,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", choices=("credit", "renewal", "iris"))
+    parser.add_argument("name", choices=("credit", "renewal", "tariff", "iris"))
     _add_report(parser)
 
 
@@ -102,6 +104,24 @@ def _tables(parser: argparse.ArgumentParser) -> None:
     _add_report(parser, ", or .R for the R script")
     flags.add(parser, "outcome and tables", flags.ROLES | flags.TABLES)
     flags.add(parser, "tests", flags.TESTING)
+    flags.add(parser, "reading", flags.READING)
+
+
+def _classes(parser: argparse.ArgumentParser) -> None:
+    _add_data_and_formula(parser)
+    _add_report(parser, ", or .R for the R script")
+    flags.add(parser, "classes", flags.CLASSES | flags.SQL)
+    flags.add(parser, "outcome", flags.ROLES)
+    flags.add(parser, "tests", flags.SEARCH_TESTS)
+    flags.add(parser, "reading", flags.READING)
+
+
+def _review(parser: argparse.ArgumentParser) -> None:
+    _add_data_and_formula(parser)
+    _add_report(parser, ", or .R for the R script")
+    flags.add(parser, "review", flags.REVIEW | flags.SQL)
+    flags.add(parser, "outcome", {k: v for k, v in flags.ROLES.items() if k != "against"})
+    flags.add(parser, "tests", flags.SEARCH_TESTS)
     flags.add(parser, "reading", flags.READING)
 
 

@@ -1,7 +1,7 @@
 """A tree as one SQL expression that sends each row where `Tree.apply` does."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -66,6 +66,41 @@ def to_sql(
             stacklevel=3,
         )
     return text
+
+
+def lookup_sql(
+    tree: TreeStructure, dialect: str, values: Mapping[int, float], otherwise: float
+) -> str:
+    """Each row's value, by the node where it rests. Whole numbers stay whole."""
+    engine = Engine(dialect, column_zones(tree), blank_columns(tree))
+    found = {node.number: values.get(node.number, otherwise) for node in tree.nodes}
+    answers = {
+        k: exp.Literal.number(x) if isinstance(x, int) else number(x) for k, x in found.items()
+    }
+    return routed(tree, engine, answers, {}).sql(engine.name, copy=False)
+
+
+def product_sql(
+    tree: TreeStructure,
+    dialect: str,
+    start: Expression,
+    tables: Iterable[Iterable[tuple[Expression, float]]],
+    kinds: Mapping[str, str],
+    ceiling: Expression | None,
+) -> str:
+    """`start` times, from each table, the factor of the rule that a row meets, or else 1.
+
+    The tree tells how its columns were read.
+    """
+    engine = Engine(dialect, column_zones(tree), blank_columns(tree))
+    product = engine.as_number(formula_expression(start, engine, kinds))
+    for table in tables:
+        cases = [(formula_expression(rule, engine, kinds).sql, number(x)) for rule, x in table]
+        product = fill(":product * :factor", product=product, factor=choose(cases, number(1.0)))
+    if ceiling is not None:
+        most = engine.as_number(formula_expression(ceiling, engine, kinds))
+        product = fill("CASE WHEN :x > :most THEN :most ELSE :x END", x=product, most=most)
+    return product.sql(engine.name, copy=False)
 
 
 def routed(

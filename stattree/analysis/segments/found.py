@@ -116,7 +116,7 @@ def _look_ahead(study: Study, growth: Growth) -> _Found:
     search = LookaheadSearch(growth.frame, growth.design.codes, growth.rows, growth.control)
     root = search.grow(growth.design.codes, options)
     builder = TreeBuilder(growth, search)
-    grown, branches = _with_index(builder.build(root), sample), builder.branches
+    grown, branches = with_index(builder.build(root), sample), builder.branches
     failed = [
         n for n, branch in branches.items() if branch.step and not branch.holds(options.alpha)
     ]
@@ -129,21 +129,23 @@ def _look_ahead(study: Study, growth: Growth) -> _Found:
             searched = node_sums(sample.rows, tree.locate(), parent)
         parts = study.outcome, searched, counted.sums, options, search.description
         verdicts = step_verdicts(tree, branches, *parts)
-        if len(tree.nodes) == 1 or (verdicts.p_adjusted <= options.alpha).any():
+        # The scan's own scaling can flatter a few large clusters, so a plain test must agree.
+        plain = contrast(study.outcome.relative, counted.sums, np.zeros(len(tree.nodes), np.int64))
+        if len(tree.nodes) == 1 or (plain.p_value <= options.alpha).any():
             return _Found(grown, tree, counted, verdicts, search)
         tree = tree.snip(1)
 
 
 def _as_rpart(study: Study, growth: Growth) -> _Found:
     sample, options = study.training.sample(), study.options
-    grown = _with_index(growth.fit(options.seed), sample)
+    grown = with_index(growth.fit(options.seed), sample)
     counted = study.training.count(grown)
     verdicts = search_verdicts(grown, sample, counted.sums, options)
     tree, kept = _keep_what_holds(grown, study.outcome, counted.sums, verdicts, options.alpha)
     return _Found(grown, tree, counted.take(kept), verdicts.take(kept), GreedySearch(growth))
 
 
-def _with_index(tree: Tree, sample: Sample) -> Tree:
+def with_index(tree: Tree, sample: Sample) -> Tree:
     assert tree.training is not None
     data, positions = sample.data, sample.rows.positions
     training = replace(tree.training, index=data.index.take(positions))

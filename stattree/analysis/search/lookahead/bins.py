@@ -17,7 +17,7 @@ from stattree.stats.intervals import Floats
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_FINE_BINS, _COARSE_BINS = 128, 10
+_FINE_BINS, _COARSE_BINS = 128, 16
 # Every division of this many levels is tried. A factor with more is tested as a whole.
 FEW_LEVELS = 8
 _MOST_PAIRED_SIDES, _LEAST_PAIRED_SHARE = 40, 0.03
@@ -66,10 +66,10 @@ class Bins:
                 fine[variable] = shifted
                 return _factor_axes(np.bincount(shifted, counts))
             sizes = np.bincount(shifted, counts, 2)
-            bins = _quantile_bins(sizes[1:], _FINE_BINS)
+            bins = quantile_bins(sizes[1:], _FINE_BINS)
             bins = np.append(bins[sizes[1:].cumsum().searchsorted(sizes[1:].sum() / 2)], bins)
             bins.astype(np.uint16).take(shifted, out=fine[variable], mode="clip")
-            coarse = _quantile_bins(np.bincount(bins, sizes), _COARSE_BINS)
+            coarse = quantile_bins(np.bincount(bins, sizes), _COARSE_BINS)
             return coarse, _prefixes(len(coarse)), _prefixes(coarse.max() + 1)
 
         found = map_in_threads(one, range(len(codes)), is_worth_it=fine.size > 200_000)
@@ -100,7 +100,7 @@ class Bins:
         return inside if axis < len(self) else inside[self.coarse(axis - len(self))]
 
 
-def _quantile_bins(sizes: NDArray[Any], most: int) -> Places:
+def quantile_bins(sizes: NDArray[Any], most: int) -> Places:
     """Consecutive values in bins of about equal size. A few values each have their own."""
     is_present = sizes > 0
     if np.count_nonzero(is_present) <= most:
@@ -119,7 +119,7 @@ def _factor_axes(
 ) -> tuple[Places, list[tuple[int, int]], list[tuple[int, int]]]:
     """In pairs, the largest levels have their own bins and the others share one."""
     present = np.flatnonzero(sizes)
-    largest = present[np.argsort(-sizes[present], kind="stable")][: 2 * _COARSE_BINS]
+    largest = present[np.argsort(-sizes[present], kind="stable")]
     largest = largest[sizes[largest] >= sizes.sum() * _LEAST_PAIRED_SHARE]
     coarse = np.full(len(sizes), len(largest) - (len(largest) == len(present)))
     coarse[largest] = np.arange(len(largest))

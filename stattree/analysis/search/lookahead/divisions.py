@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from stattree.analysis.outcomes.families import NORMAL, Family
 from stattree.analysis.outcomes.sums import Places
 from stattree.analysis.search.lookahead.bins import Mask
 from stattree.analysis.search.lookahead.scores import Candidates, Scanner, Shape
@@ -41,6 +42,51 @@ class Plan:
     """The one cell of a pair that differs, numbered as in `kernels`."""
 
 
+@dataclass(frozen=True, eq=False)
+class BinSums:
+    """Sums over a node's rows in each of some bins, none empty. `variance` is the residual's."""
+
+    count: Floats
+    exposure: Floats
+    base: Floats
+    residual: Floats
+    variance: Floats
+    mean: float = 0.0
+    family: Family = NORMAL
+
+    @classmethod
+    def of(cls, scanner: Scanner, variable: int, bins: Places) -> "BinSums":
+        rows, actual = scanner.rows, scanner.rows.value * scanner.weights
+        mean = actual.sum() / scanner.base.sum()
+        residuals = actual - scanner.base * mean
+        unit = scanner.sum_of_squares(variable, residuals[:, None])[0] / scanner.spread.sum()
+        exposure = scanner.base if rows.exposure is None else scanner.weights * rows.exposure
+        terms = scanner.counts, exposure, scanner.base, residuals, unit * scanner.spread
+        count, size, base, residual, variance = (np.bincount(bins, x) * 1.0 for x in terms)
+        return cls(count, size, base, residual, variance, mean, rows.outcome.distribution)
+
+    def take(self, which: slice) -> "BinSums":
+        arrays = {k: v[which] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def variance_at(self, distance: Floats) -> Floats:
+        """The variance, were each bin's true mean this far from the node's."""
+        growth = np.maximum(self.family.variance(self.mean + distance), 0)
+        growth = np.maximum(growth * self.variance.sum() / (growth @ self.variance), 0.1)
+        return np.asarray(self.variance * growth)
+
+    def credibility(self) -> Floats:
+        return credibility_factors(self.residual / self.base, self.variance / self.base**2)
+
+    def credible_residuals(self) -> Floats:
+        """Where no bin earns any credibility, the order is that of the least bit of it."""
+        factors, precisions = self.credibility(), self.base**2 / self.variance
+        credible = self.residual * (
+            factors if factors.any() else 1e-3 * precisions / precisions.max()
+        )
+        return np.asarray(credible - self.base * credible.sum() / self.base.sum())
+
+
 def plan_of(
     scanner: Scanner, candidates: Candidates, scores: Floats, tags: Floats, candidate: int
 ) -> Plan | None:
@@ -70,28 +116,30 @@ def plan_of(
 
 def _by_credibility(scanner: Scanner, variable: int) -> Division | None:
     """Order the levels by their credible means, so that thin ones stay in the middle, and cut."""
-    levels = scanner.bins.fine[variable].take(scanner.positions)
-    actual, size = scanner.rows.value * scanner.weights, scanner.bins.axes.n_bins[variable]
-    residuals = actual - scanner.base * (actual.sum() / scanner.base.sum())
-    terms = (scanner.counts, scanner.base, scanner.spread, residuals)
-    present = np.flatnonzero(np.bincount(levels, minlength=size))
-    count, base, spread, residual = (np.bincount(levels, term, size)[present] for term in terms)
-    variance = scanner.sum_of_squares(variable, residuals[:, None])[0] / spread.sum()
-    variances = variance * spread / base**2
-    factors = credibility_factors(residual / base, variances)
-    credible = residual * (factors if factors.any() else variances.min() / variances)
+    levels, size = (
+        scanner.bins.fine[variable].take(scanner.positions),
+        scanner.bins.axes.n_bins[variable],
+    )
+    is_present = np.bincount(levels, minlength=size) > 0
+    present = np.flatnonzero(is_present)
+    sums = BinSums.of(scanner, variable, (is_present.cumsum() - 1).take(levels))
+    count, base, residual, credible = (
+        sums.count,
+        sums.base,
+        sums.residual,
+        sums.credible_residuals(),
+    )
     order = np.argsort(credible / base, kind="stable")
     below, base_below, raw, gap = (
         x[order].cumsum()[:-1] for x in (count, base, residual, credible)
     )
-    gap -= credible.sum() * base_below / base.sum()
     gains = gap**2 / (base_below * (base.sum() - base_below))
     gains[np.minimum(below, count.sum() - below) < scanner.least] = 0
     if not gains.any():
         return None
     members, cut = np.zeros(size, bool), int(gains.argmax())
     members[present[order[: cut + 1]]] = True
-    reliability = float(np.clip(gap[cut] / raw[cut], 0, 1)) if factors.any() and raw[cut] else 0.0
+    reliability = float(np.clip(gap[cut] / raw[cut], 0, 1)) if raw[cut] else 0.0
     return Division(variable, members, members.take(levels), reliability)
 
 

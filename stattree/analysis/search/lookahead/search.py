@@ -4,8 +4,10 @@ A node is tested only if the step above it held up, and at its share of the leve
 Meinshausen's (2008) hierarchical testing, and holds the level over the whole tree.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,7 @@ from stattree.analysis.search.lookahead.divisions import (
 from stattree.analysis.search.lookahead.scores import Candidates, Scanner, Shape
 from stattree.analysis.search.lookahead.steps import (
     OVERWHELMING,
+    Noise,
     Step,
     overwhelming_step,
     resampled_step,
@@ -46,6 +49,17 @@ _ROWS_FOR_EDGES = 100_000
 # A regrown tree stops where noise would often give its best split.
 _WEAKEST_REGROWN = 3.0
 _NOISE_IN_PAIRS = 6.0
+
+
+class Tested(NamedTuple):
+    step: Step
+    candidates: Candidates
+    scores: Floats
+    tags: Floats
+
+
+Tester = Callable[[Scanner, float, Shape | None], Tested | None]
+"""From a node's rows its level and perhaps the one shape that may win, the best step, if any."""
 
 
 @dataclass(eq=False)
@@ -131,17 +145,10 @@ class LookaheadSearch(Regrowable):
         if not self._can_split(branch, rows, rows.count):
             return []
         scanner = Scanner(self.bins, rows, branch.positions, control.minbucket)
-        level, candidates = options.alpha * branch.share, self._singles
-        scores, tags = (x[:, 0] for x in scanner.scores(candidates, rows.value[:, None]))
-        if scores.max() >= OVERWHELMING:
-            step = overwhelming_step(scores, level)
-        else:
-            if branch.depth + 2 <= control.maxdepth:
-                candidates = self._all
-                scores, tags = (x[:, 0] for x in scanner.scores(candidates, rows.value[:, None]))
-            if not scores.any():
-                return []
-            step = self._resample(branch, scanner, candidates, scores, options)
+        test = self.tester(scanner, options, branch.depth)
+        if (found := test(scanner, options.alpha * branch.share, None)) is None:
+            return []
+        step, candidates, scores, tags = found
         if (plan := plan_of(scanner, candidates, scores, tags, step.candidate)) is None:
             return []
         branch.step = step
@@ -178,19 +185,45 @@ class LookaheadSearch(Regrowable):
         ratios = rows.value if rows.base is None else rows.value / rows.base
         return bool(np.ptp(ratios) > 1e-12 * np.abs(ratios).max())
 
-    def _resample(
-        self,
-        branch: Branch,
-        real: Scanner,
-        candidates: Candidates,
-        scores: Floats,
-        options: Options,
-    ) -> Step:
-        is_root, rows = branch.depth == 0, real.rows
+    def tester(self, first: Scanner, options: Options, depth: int = 0) -> Tester:
+        """Tests the rows of `first`, or others like them, against one store of noise."""
+        is_root = depth == 0
+        candidates = self._all if depth + 2 <= self.control.maxdepth else self._singles
+        source = functools.cache(lambda: self._noise(first, candidates, options.seed, depth))
+        noise = functools.cache(lambda batch, size: source()(batch, size))
+
+        def test(scanner: Scanner, level: float, only: Shape | None) -> Tested | None:
+            value = scanner.rows.value[:, None]
+            scores, tags = (x[:, 0] for x in scanner.scores(self._singles, value))
+            scores = scores if only is None else scores * (self._singles.shape == only)
+            if scores.max() >= OVERWHELMING:
+                return Tested(overwhelming_step(scores, level), self._singles, scores, tags)
+            if candidates is not self._singles:
+                scores, tags = (x[:, 0] for x in scanner.scores(candidates, value))
+            scores = scores if only is None else scores * (candidates.shape == only)
+            if not scores.any():
+                return None
+            source()
+            step = resampled_step(
+                candidates,
+                scores,
+                noise,
+                level,
+                options.most_trees if is_root else min(options.most_trees, _DRAWS_BENEATH),
+                is_exact=is_root,
+                is_large=is_root and self.cells > _CELLS_WORTH_THREADS,
+                has_tariff=self.rows.outcome.expected is not None,
+            )
+            return Tested(step, candidates, scores, tags)
+
+        return test
+
+    def _noise(self, real: Scanner, candidates: Candidates, seed: int, depth: int) -> Noise:
+        is_root, rows = depth == 0, real.rows
         share = 1 if is_root else _ROWS_BENEATH
         events = MOST_AMOUNTS if rows.outcome.kind == "amount" else MOST_EVENTS
         sample, drawn = thin(rows, round(share * events), round(share * MOST_OTHERS))
-        positions = branch.positions[drawn]
+        positions = real.positions[drawn]
         least = max(round(self.control.minbucket * len(sample) / rows.count), 1)
         scanner = Scanner(self.bins, sample, positions, least)
         columns = [
@@ -202,19 +235,13 @@ class LookaheadSearch(Regrowable):
         draw, description = null_outcomes(sample, columns)
         if is_root:
             self.description = description
-        seed = [options.seed % 2**32, branch.depth, rows.count]
 
         def noise(batch: int, size: int) -> Floats:
-            random = np.random.default_rng([*seed, batch])
+            random = np.random.default_rng([seed % 2**32, depth, rows.count, batch])
             outcomes = np.array([draw(random) for _ in range(size)], float).T
             return scanner.scores(candidates, np.ascontiguousarray(outcomes))[0]
 
-        most = options.most_trees if is_root else min(options.most_trees, _DRAWS_BENEATH)
-        is_large = is_root and len(sample) * len(self.bins) > _CELLS_WORTH_THREADS
-        level = options.alpha * branch.share
-        return resampled_step(
-            candidates, scores, noise, level, most, is_exact=is_root, is_large=is_large
-        )
+        return noise
 
     def regrower(self, depth: int, probes: Places) -> Callable[[Floats], Regrown]:
         """Untested, with cuts at the edges of bins, and with only the pairs that the tree has."""

@@ -20,9 +20,9 @@ Noise = Callable[[int, int], Floats]
 """From the number of a batch and its size, each candidate's z on each outcome of noise."""
 
 BATCH = 16
-_SHARES = np.zeros(len(Shape))
-"""The share of the level that each shape gets."""
-_SHARES[list(Shape)] = 0.25, 0.1, 0.05, 0.45, 0.15
+# The share of the level that each `Shape` gets. A tariff has mostly taken out the main effects.
+_SHARES = np.array([0.25, 0.1, 0.05, 0.45, 0.15])
+_SHARES_BEHIND_A_TARIFF = np.array([0.2, 0.1, 0.05, 0.3, 0.35])
 # The mean and standard deviation of |z|, whose tail the standardised scores are read from.
 _MEAN, _DEVIATION = math.sqrt(2 / math.pi), math.sqrt(1 - 2 / math.pi)
 # A candidate's own spread counts as much as that of its kind once there are this many draws.
@@ -35,7 +35,7 @@ _TESTS_A_PREDICTOR = 100
 
 @dataclass(frozen=True)
 class Step:
-    """The best candidate of a node. `critical` and `usual` are shares of its z.
+    """The best candidate of a node. `critical` and `usual` are shares of its `score`.
 
     They are what it had to exceed in order to hold up, and what noise would usually give.
     """
@@ -44,15 +44,16 @@ class Step:
     p_value: float
     critical: float
     usual: float
+    score: float
     draws: int = 0
     typical: float = math.nan
-    """The z that a segment of two conditions had to pass, or of one if there is no pair."""
+    """The z that a typical cell of two conditions had to exceed."""
 
 
 def overwhelming_step(scores: Floats, level: float) -> Step:
     best, tests = int(scores.argmax()), _TESTS_A_PREDICTOR * len(scores)
     critical, usual = -special.ndtri(np.array([level, 2.0]) / (2 * tests)) / scores[best]
-    return Step(best, 0.0, critical, usual)
+    return Step(best, 0.0, critical, usual, scores[best])
 
 
 def resampled_step(
@@ -64,12 +65,13 @@ def resampled_step(
     *,
     is_exact: bool,
     is_large: bool,
+    has_tariff: bool,
 ) -> Step:
     """Draw until the answer is plain. The batches and their seeds are fixed, whatever the threads.
 
     Unless it `is_exact`, a p-value is read from a Gumbel curve fitted to the draws.
     """
-    drawn = np.empty((len(scores), 0))
+    drawn, shares = np.empty((len(scores), 0)), _SHARES_BEHIND_A_TARIFF if has_tariff else _SHARES
 
     def batch(first: int) -> Floats:
         return noise(first // BATCH, min(BATCH, most - first))
@@ -78,7 +80,7 @@ def resampled_step(
         done = drawn.shape[1]
         firsts = range(done, min(done + 2 * BATCH * (1 + done // (4 * BATCH)), most), BATCH)
         drawn = np.hstack([drawn, *map_in_threads(batch, firsts, is_worth_it=is_large)])
-        reference = _Reference(candidates.shape, scores, drawn, is_exact)
+        reference = _Reference(candidates.shape, shares, scores, drawn, is_exact)
         done, strongest = drawn.shape[1], reference.observed.max()
         enough = min(_HITS_TO_SETTLE + 1.3 * level * done, level * (most + 1))
         has_failed = (
@@ -91,7 +93,9 @@ def resampled_step(
 
 
 class _Reference:
-    def __init__(self, shape: Places, scores: Floats, drawn: Floats, is_exact: bool) -> None:
+    def __init__(
+        self, shape: Places, shares: Floats, scores: Floats, drawn: Floats, is_exact: bool
+    ) -> None:
         self.shape, self.scores, self.is_exact = shape, scores, is_exact
         # The real outcome is standardised with the noise, so that all are interchangeable.
         table = np.column_stack((scores, drawn))
@@ -103,7 +107,7 @@ class _Reference:
             [np.median(variance[is_open & (shape == s)]) if counts[s] else 1 for s in Shape]
         )
         self.deviation = np.sqrt(own * variance + (1 - own) * typical[shape])
-        self.log_weight = np.log(_SHARES[shape] / np.maximum(counts, 1)[shape])
+        self.log_weight = np.log(shares[shape] / np.maximum(counts, 1)[shape])
         z = _MEAN + _DEVIATION * (table - self.mean[:, None]) / self.deviation[:, None]
         evidence = self.log_weight[:, None] - special.log_ndtr(-z)
         evidence[~is_open] = -50
@@ -147,7 +151,6 @@ class _Reference:
                 break
         z, p_value = max(self.scores[best], 1e-9), self.p_value(self.observed[best])
         shares = min(critical[best] / z, 1.0), min(self.z_at(0.5)[best] / z, 1.0)
-        cells = self.is_open & (self.shape == Shape.CELL)
-        typical = float(np.median(critical[cells]) if cells.any() else critical[best])
-        p_value = p_value if self.scores[best] > 0 else 1.0
-        return Step(best, p_value, *shares, len(self.maxima), typical)
+        is_cell = self.is_open & (self.shape == Shape.CELL)
+        typical = float(np.median(critical[is_cell]) if is_cell.any() else critical[best])
+        return Step(best, p_value, *shares, z, len(self.maxima), typical)

@@ -43,6 +43,7 @@ class TreeBuilder:
         growth, frame = self.growth, self.growth.frame
         where = np.empty(len(growth.rows), np.int32)
         nodes: list[Node] = []
+        self.branches = {}
 
         def add(branch: Branch, number: int, sums: Floats) -> None:
             self.branches[number], node = branch, self._node(number, sums)

@@ -10,9 +10,11 @@ from stattree.analysis.outcomes.contrast import classic_test, contrast
 from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.sums import ROW_SUMS, Sums, parent_places
 from stattree.analysis.search.lookahead.search import Branch
+from stattree.analysis.search.lookahead.steps import Step
 from stattree.analysis.search.verdicts import Adjustment, Verdicts
 from stattree.analysis.study.options import Options
 from stattree.messages import say, sentences
+from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 
 _STRONGEST = 1e6
@@ -61,36 +63,46 @@ def step_verdicts(
         p_split[place] = max(step.p_value / branch.share, p_split[above])
         corrected[place] = corrected[above] + trust * (against.estimate[place] - corrected[above])
 
-    floor = np.full(size, 1 / (options.most_trees + 1))
+    if outcome.against == "expected":
+        # Against 100%, a node's excess is measured without the rest's opposite one.
+        critical = np.maximum(critical * np.sqrt(1 - sums["base"] / sums["base"][0]), plain)
+    adjustment = describe_search(branches[1].step, options, noise)
+    return verdicts_at(critical, p_split, corrected, outcome, sums, options, adjustment)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def verdicts_at(
+    critical: Floats,
+    p_split: Floats,
+    corrected: Floats,
+    outcome: Outcome,
+    sums: Sums,
+    options: Options,
+    adjustment: Adjustment,
+) -> Verdicts:
+    """A node's p-value is alpha at its `critical` score, and never below the first split's."""
+    against = contrast(outcome, sums, np.zeros(len(critical), np.int64))
+    floor = np.full(len(critical), 1 / (options.most_trees + 1))
     log_ratio = special.log_ndtr(-against.normal_score) - special.log_ndtr(-critical)
     p_adjusted = np.exp(np.minimum(np.log(options.alpha) + log_ratio, 0))
     p_classic = classic_test(outcome, sums, against, options.correct)[1]
     p_adjusted = np.maximum(np.maximum(p_adjusted, p_classic), max(p_split[1:2].sum(), floor[0]))
     p_split = np.maximum(p_split, floor)
     p_adjusted[0] = p_split[0] = np.nan
-    root = branches[1].step
-    adjustment = _describe(root.draws if root else 0, options.most_trees, noise)
-    return Verdicts(
-        p_adjusted=p_adjusted,
-        p_split=p_split,
-        p_floor=floor,
-        corrected=corrected,
-        critical=critical,
-        adjustment=replace(adjustment, critical=root.typical) if root else adjustment,
-    )
+    return Verdicts(p_adjusted, p_split, floor, corrected, critical, adjustment)
 
 
-def _describe(draws: int, most: int, noise: str) -> Adjustment:
+def describe_search(step: Step | None, options: Options, noise: str) -> Adjustment:
     text = say(
         "Adjusted p-values allow for the search: at each node, the best split or pair of splits is "
         "compared with the best that the same search finds in noise."
     )
-    if not draws:
+    if not (step and step.draws):
         return Adjustment("simulation", text)
     more = say(
         "For the first split, that was {draws:,} sets of {noise}, of a possible {most:,}.",
-        draws=draws,
+        draws=step.draws,
         noise=noise,
-        most=most,
+        most=options.most_trees,
     )
-    return Adjustment("simulation", sentences([text, more]), draws)
+    return Adjustment("simulation", sentences([text, more]), step.draws, step.typical)

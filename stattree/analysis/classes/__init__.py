@@ -1,0 +1,1 @@
+"""`tariff_classes`: the fewest bands or groups of one variable that really differ."""

@@ -1,0 +1,1 @@
+"""`review`: the corrections that a tariff needs, and what they gain."""
