@@ -126,7 +126,7 @@ class TariffClasses(Result):
             scale.estimate_column,
             doc.TableColumn("relativity", say("Relativity"), "ratio"),
         ]
-        note = say("The relativity is to the portfolio.")
+        note: str = say("The relativity is to the portfolio.")
         if self.tree.predictors[0].is_factor:
             note = sentences([note, say("A new level gets class {number}.", number=self.default)])
         caption = say("The classes of {name}", name=name)

@@ -176,7 +176,9 @@ class _JointFit:
         self.multipliers: list[Floats] = []
 
     def add(self, classes: Places, trust: Floats) -> None:
-        self.parts.append((classes, np.bincount(classes, self.actual, len(trust)) * 1.0, trust))
+        self.parts.append(
+            (classes, np.bincount(classes, self.actual, len(trust)).astype(float), trust)
+        )
         self.multipliers.append(np.ones(len(trust)))
         self._refit(len(self.parts) - 1)
         self.sweep(_SWEEPS)

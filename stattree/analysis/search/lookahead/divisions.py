@@ -62,7 +62,7 @@ class BinSums:
         unit = scanner.sum_of_squares(variable, residuals[:, None])[0] / scanner.spread.sum()
         exposure = scanner.base if rows.exposure is None else scanner.weights * rows.exposure
         terms = scanner.counts, exposure, scanner.base, residuals, unit * scanner.spread
-        count, size, base, residual, variance = (np.bincount(bins, x) * 1.0 for x in terms)
+        count, size, base, residual, variance = (np.bincount(bins, x).astype(float) for x in terms)
         return cls(count, size, base, residual, variance, mean, rows.outcome.distribution)
 
     def take(self, which: slice) -> "BinSums":
