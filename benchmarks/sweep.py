@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import stattree as st
-from benchmarks.portfolios import portfolio
+from benchmarks.portfolios import portfolio, wide_portfolio
 from benchmarks.processes import run_python
 
 FORMULA = "y ~ ."
@@ -45,12 +45,11 @@ class Case:
 
 def cases(folder):
     rng, base = np.random.default_rng(SEED), portfolio(20_000, seed=SEED)
-    noise = pd.DataFrame(rng.normal(size=(len(base), 480)).round(3)).add_prefix("noise")
     towns = pd.Categorical(rng.integers(0, 1000, len(base))).rename_categories("town {}".format)
     return {
         "1,000 rows": Case(base[:1000], folder),
         "1,000,000 rows": Case(portfolio(1_000_000, seed=SEED), folder),
-        "500 columns": Case(base.join(noise), folder),
+        "500 columns": Case(wide_portfolio(20_000, 500, seed=SEED), folder),
         "1,000 levels": Case(base.assign(town=towns), folder),
         "2,000 nodes": Case(base, folder, cp=0, minsplit=12),
     }
