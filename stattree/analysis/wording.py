@@ -1,6 +1,7 @@
 """The words, units and number formats that suit an outcome, for every report."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -78,6 +79,8 @@ class Scale:
             return say("loss ratio")
         if outcome.kind == "frequency":
             return say("frequency of {subject}", subject=subject)
+        if outcome.kind == "binary" and not outcome.base and re.search("[<>=]", subject):
+            return say("share of rows with {subject}", subject=subject)
         if outcome.kind == "binary":
             return say("rate of {subject}", subject=subject)
         if outcome.exposure:

@@ -66,7 +66,13 @@ class CellGrid:
 
     @property
     def header(self) -> list[Cell]:
-        return [Cell(one_line(column.title)) for column in self.columns]
+        """A title that is too wide has its `(95% CI)` as its interval, to go on a second line."""
+        return [
+            Cell(one_line(column.title))
+            if display_width(column.title) < width - 1
+            else Cell(*map(one_line, column.title_parts))
+            for column, width in zip(self.columns, self.widths, strict=True)
+        ]
 
     @cached_property
     def stacked(self) -> list[bool]:
@@ -207,8 +213,9 @@ def _needs(column: TableColumn, cells: Sequence[Cell], paper: bool) -> tuple[int
     """The least width that a column can wrap to, and the width at which no cell wraps."""
     title = one_line(column.title)
     # Japanese may break anywhere, but reads badly on more than two lines.
-    words = (len(w) if w.isascii() else max(display_width(w) // 2 + 1, 4) for w in title.split())
-    header = min(max(words, default=1), 20)
+    name, limits = map(one_line, column.title_parts)
+    words = (len(w) if w.isascii() else 2 * math.ceil(display_width(w) / 4) for w in name.split())
+    header = min(max([*words, display_width(limits) - 2, 1]), 20)
     # On paper the header is bold.
     header += 1 + header // 10 if paper else 0
     full = max((display_width(cell.whole) + 2 * cell.indent for cell in cells), default=1)

@@ -18,6 +18,7 @@ All text is plain: no writer reads markup in it, so users' names need no escapin
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -137,6 +138,12 @@ class TableColumn:
     @property
     def title(self) -> str:
         return str(self.key) if self.header is None else str(worded(self.header))
+
+    @property
+    def title_parts(self) -> tuple[str, str]:
+        """`Rate` and `(95% CI)`, for a column with limits."""
+        parts = re.fullmatch(r"(.+?) ?([(（][^()（）]*%[^()（）]*[)）])", self.title)
+        return (parts[1], parts[2]) if parts and self.interval else (self.title, "")
 
     @property
     def numeric(self) -> bool:

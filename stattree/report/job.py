@@ -83,6 +83,18 @@ def outline(document: doc.Document) -> Iterator[tuple[doc.Block, str]]:
             yield block, caption
 
 
+def introductions(document: doc.Document) -> set[int]:
+    """The ids of paragraphs that join a heading to a figure or table, and so stay with both."""
+    blocks = list(document)
+    return {
+        id(block)
+        for before, block, after in zip(blocks, blocks[1:], blocks[2:], strict=False)
+        if isinstance(before, doc.Heading)
+        and isinstance(block, doc.Paragraph)
+        and isinstance(after, doc.Figure | doc.Table)
+    }
+
+
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     """A result's table with its index as leading columns, unless that only counts the rows."""
     index = table.index

@@ -210,7 +210,7 @@ def test_the_reconciliation_adds_up_and_names_no_policyholder(tmp_path):
         ("I(claims > 0)", {"exposure": "exposure"}, "the rate of claims > 0 is"),
         ("amount", {"exposure": "exposure", "holdout": 0.5}, "the ratio of amount to exposure is"),
         ("I(power - 100)", {"weights": "exposure"}, "weighted by exposure"),
-        ("region", {"event": "city"}, "the rate of region = city is"),
+        ("region", {"event": "city"}, "the share of rows with region = city is"),
     ],
 )
 def test_every_kind_of_outcome_is_written(tmp_path, response, options, phrase):

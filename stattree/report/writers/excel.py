@@ -169,8 +169,8 @@ def _apart(columns: Sequence[doc.TableColumn]) -> Iterator[doc.TableColumn]:
             yield column
             continue
         # "Rate (95% CI)" becomes "Rate", "Rate, lower 95% CI" and "Rate, upper 95% CI".
-        parts = re.fullmatch(r"(.+?) ?[(（]([^()（）]*%[^()（）]*)[)）]", column.title)
-        name, limit = parts.groups() if parts else (column.title, say("limit"))
+        name, bracketed = column.title_parts
+        limit = bracketed[1:-1] or say("limit")
         yield replace(column, header=name, interval=None)
         headers = (
             say("{name}, lower {limit}", name=name, limit=limit),

@@ -129,7 +129,7 @@ class _LatexWriter:
             f"{'R' if column.numeric else 'L'}{{{width:.1f}pt}}"
             for column, width in zip(grid.columns, widths, strict=True)
         )
-        titles = (self.text(c.text, w) for c, w in zip(grid.header, grid.widths, strict=True))
+        titles = (self.text(c.whole, w) for c, w in zip(grid.header, grid.widths, strict=True))
         header = " & ".join(titles)
         yield rf"\begingroup\fontsize{{{size}}}{{{1.2 * size:.1f}}}\selectfont"
         yield rf"\setlength{{\tabcolsep}}{{{0.35 * size:.2f}pt}}"

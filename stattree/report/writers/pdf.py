@@ -11,7 +11,7 @@ from stattree.report import document as doc
 from stattree.report.cells import Cell, CellGrid, page_grids
 from stattree.report.fonts import drawable, family_of, fonts_for
 from stattree.report.formats import MISSING
-from stattree.report.job import AppendixStart, Job, continued, outline
+from stattree.report.job import AppendixStart, Job, continued, introductions, outline
 from stattree.report.pictures.style import TONES, finding_colour
 from stattree.report.text import lines_of, pieces
 
@@ -26,7 +26,7 @@ _BAND = 5
 
 def write(job: Job) -> bytes:
     typst = import_extra("typst", "pdf", "Writing a PDF")
-    document = job.document
+    document, sticky = job.document, introductions(job.document)
     sources = {"main.typ": (files(__package__) / "templates" / "report.typ").read_bytes()}
     content = {
         "title": drawable(document.title),
@@ -34,7 +34,10 @@ def write(job: Job) -> bytes:
         "language": language(),
         "heading": _text(document.title),
         "subtitles": [_text(text) for text in (document.author, document.purpose) if text],
-        "blocks": [_block(job, block, caption, sources) for block, caption in outline(document)],
+        "blocks": [
+            _block(job, block, caption, sources) | {"sticky": id(block) in sticky}
+            for block, caption in outline(document)
+        ],
     }
     data = json.dumps(content, ensure_ascii=False)
     fonts = fonts_for(data)
@@ -100,7 +103,10 @@ def _grid(grid: CellGrid, size: float, caption: str) -> dict[str, Any]:
         "short": grid.is_short,
         "widths": grid.points(size * _EM),
         "numeric": [column.numeric for column in grid.columns],
-        "header": [_text(cell.text, w) for cell, w in zip(grid.header, grid.widths, strict=True)],
+        "header": [
+            (_text(cell.text, width), drawable(cell.interval))
+            for cell, width in zip(grid.header, grid.widths, strict=True)
+        ],
         "cells": _banded(grid)
         or [content(c, at) for row in grid.page_rows for at, c in enumerate(row)],
     }

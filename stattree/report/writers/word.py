@@ -16,12 +16,12 @@ from docx.shared import Inches, Mm
 from stattree.errors import StattreeError
 from stattree.report import document as doc
 from stattree.report.cells import Cell, CellGrid, page_grids
-from stattree.report.job import AppendixStart, Caption, Job, continued, outline
+from stattree.report.job import AppendixStart, Caption, Job, continued, introductions, outline
 from stattree.report.text import lines_of, one_line
 from stattree.report.writers.word_styles import add_styles
 
 # A typical character's width over the type size, with room for a wider stand-in for Calibri.
-_EM = 0.54
+_EM = 0.56
 _TWIPS = 20
 _W = nsdecls("w")
 
@@ -36,8 +36,11 @@ def write(job: Job) -> bytes:
     file.add_paragraph(one_line(job.document.title), "Title")
     for text in filter(None, (job.document.author, job.document.purpose)):
         file.add_paragraph(one_line(text), "Subtitle")
+    sticky = introductions(job.document)
     for block, caption in outline(job.document):
         _add(file, job, block, caption)
+        if id(block) in sticky:
+            file.paragraphs[-1].paragraph_format.keep_with_next = True
     buffer = io.BytesIO()
     file.save(buffer)
     return _undated(buffer)
@@ -201,15 +204,24 @@ def _add_grid(file: Any, grid: CellGrid, size: float) -> None:
     def content(cell: Cell, at: int) -> str:
         runs = _run(cell.text, cell.finding and f"Finding{cell.finding.capitalize()}", size)
         if cell.interval and grid.stacked[at]:
-            runs += _run(cell.interval, "Quiet", size, "<w:br/>")
+            runs += _run(cell.interval, "Quiet", size - 1, "<w:br/>")
         elif cell.interval:
-            runs += _run(f" {cell.interval}", "Quiet", size)
-        indent = f'<w:ind w:left="{cell.margin * size * _TWIPS:.0f}"/>' if cell.indent else ""
-        return _paragraph(styles[at], runs, "<w:keepNext/>" * grid.is_short + indent)
+            runs += _run(f" {cell.interval}", "Quiet", size - 0.5)
+        return _paragraph(styles[at], runs, "<w:keepNext/>" * grid.is_short + indent(cell, at))
+
+    def indent(cell: Cell, at: int) -> str:
+        """Text stands clear of the number to its left."""
+        follows = at > 0 and grid.columns[at - 1].numeric and not grid.columns[at].numeric
+        left = (cell.margin + 0.3 * follows) * size * _TWIPS
+        return f'<w:ind w:left="{left:.0f}"/>' if left else ""
+
+    def title(cell: Cell) -> str:
+        limits = _run(cell.interval, "ReportBold", size, "<w:br/>") if cell.interval else ""
+        return _run(cell.text, "ReportBold", size) + limits
 
     titles = [
-        _paragraph(style, _run(cell.text, "ReportBold", size), "<w:keepNext/>")
-        for style, cell in zip(styles, grid.header, strict=True)
+        _paragraph(styles[at], title(cell), "<w:keepNext/>" + indent(cell, at))
+        for at, cell in enumerate(grid.header)
     ]
     rows = [_row([content(c, at) for at, c in enumerate(row)], widths) for row in grid.page_rows]
     _add_table(

@@ -147,6 +147,8 @@ def cap_sentence(terms: Terms) -> str:
     if not (cap := terms.result.outcome.cap):
         return ""
     total = terms.scale.total
+    if not terms.root.capped:
+        return say("Amounts are capped at {limit}, which no row exceeds.", limit=total(cap.limit))
     text = say_count(
         "Amounts are capped at {limit}, which takes {excess} off {count:,} row.",
         "Amounts are capped at {limit}, which takes {excess} off {count:,} rows.",

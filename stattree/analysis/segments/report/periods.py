@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 
 from stattree.analysis.periods import report
 from stattree.analysis.segments.facts import SegmentFacts
+from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
 from stattree.analysis.wording import Scale
 from stattree.errors import StattreeError
-from stattree.messages import named, say, worded
+from stattree.messages import named, say
 from stattree.report.document import Block, Heading, Paragraph
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS = 40
+_MOST_ROWS = 16
 
 
 def period_cautions(terms: Terms) -> dict[int, str]:
@@ -51,10 +52,12 @@ def _scale(result: SegmentFacts) -> Scale:
 
 
 def _names(result: SegmentFacts, most: int) -> dict[int, str]:
-    """The segments that matter most, in the table's order: findings, leaves, then the strongest."""
-    table = result.table.iloc[1:]
-    table = table.assign(strength=table["statistic"].abs())
-    ranked = table.sort_values(["significant", "leaf", "strength"], ascending=False)
-    chosen = ranked.head(most).sort_index()
-    rules = Terms(result).rules
-    return {node: worded(rules[node]) for node in chosen["node"].tolist()}
+    """The memo's findings. Without any, the leaves and then the strongest, in the table's order."""
+    selection = Selection(Terms(result))
+    chosen = selection.listed
+    if chosen.empty or result.tree is None:
+        table = selection.terms.nodes.iloc[1:].assign(strength=lambda rows: rows["statistic"].abs())
+        ranked = table.sort_values(["significant", "leaf", "strength"], ascending=False)
+        chosen = ranked.head(most).sort_index()
+    pairs = zip(chosen["node"].tolist(), chosen["segment"].head(most), strict=False)
+    return {node: selection.lettered(node, rule) for node, rule in pairs}

@@ -38,7 +38,10 @@
     stroke: (x: none, y: 0.3pt + faint),
     table.header(
       table.hline(stroke: 0.9pt + ink),
-      ..part.header.map(title => table.cell(align: bottom, strong(words(title)))),
+      ..part.header.map(((title, limits)) => table.cell(align: bottom, strong({
+        words(title)
+        if limits != "" { linebreak() + limits }
+      }))),
       table.hline(stroke: 0.5pt + ink),
     ),
     ..part.cells.map(cell),
@@ -59,7 +62,7 @@
     pagebreak(weak: true)
     banner(heading(text(17pt, ink, words(it.text))))
   } else if it.kind == "Paragraph" {
-    par([#words(it.text)])
+    block(sticky: it.sticky, par([#words(it.text)]))
   } else if it.kind == "Callout" {
     block(width: 100%, inset: 8pt, fill: rgb(it.fill), stroke: (left: 2pt + rgb(it.colour)), {
       if it.lead != "" { strong(it.lead + " ") }
