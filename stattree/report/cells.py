@@ -194,6 +194,9 @@ def _grids(table: Table, rooms: Sequence[int], *, paper: bool) -> tuple[int, lis
     room = rooms[choice]
     groups = [list(range(len(needs)))]
     if sum(spans(_NARROWEST["rule"])) - GAP > room:
+        if table.spare:
+            kept = [column for column in table.columns if column.key != table.spare[0]]
+            return _grids(replace(table, columns=kept, spare=table.spare[1:]), rooms, paper=paper)
         keys = groups[0][: table.keys]
         groups = [keys.copy()]
         for index in range(len(keys), len(needs)):

@@ -156,7 +156,8 @@ class Table(Block):
 
     Without `columns`, every column is shown, in a kind that suits its name and type.
     `name` names the spreadsheet's sheet, and `note` is small print beneath the table.
-    A table too wide for the page is cut into groups, each repeating the first `keys` columns.
+    A table too wide for the page first loses its `spare` columns, in that order. Then it is cut
+    into groups, each repeating the first `keys` columns.
     """
 
     data: pd.DataFrame
@@ -166,6 +167,7 @@ class Table(Block):
     name: str = ""
     note: str = ""
     keys: int = 1
+    spare: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         _reword(self)

@@ -206,7 +206,7 @@ def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
         sheet.set_header("&L" + caption[:120].replace("&", "&&"))
     if total > 100:
         sheet.set_landscape()
-        sheet.fit_to_pages(math.ceil(total / 180), 0)
+        sheet.fit_to_pages(math.ceil(total / 220), 0)
         sheet.repeat_columns(0)
     return str(sheet.name)
 

@@ -13,6 +13,7 @@ from stattree.analysis.segments.report.periods import period_cautions
 from stattree.analysis.segments.report.selection import Selection
 from stattree.analysis.segments.report.terms import Terms
 from stattree.messages import listed, named, say, say_count, sentences
+from stattree.report.cells import VERDICT_MARKS
 from stattree.report.document import Block, Bullets, Callout, Paragraph, Table, TableColumn
 from stattree.report.formats import format_level, format_number, format_p
 from stattree.tree.short_rules import in_prose
@@ -183,23 +184,31 @@ def findings_table(selection: Selection) -> Table:
     if not terms.is_against_expected:
         sums[1]["gap"] = sums[1]["gap"] if terms.result.outcome.expected else math.nan
     rows = pd.concat([found, *(part.assign(letter="") for part in sums if len(part))])
-    rows["verdict"] = rows["verdict"].where(rows["significant"].eq(True), "")
+    marks = (" " + rows["verdict"].map(VERDICT_MARKS).fillna("")).where(rows["letter"] != "", "")
+    rows["mark"] = rows["letter"] + marks
     rows["stable"] = rows["stable"].map({True: say("yes"), False: say("no")}).fillna("")
     columns = [
-        TableColumn("letter", ""),
+        TableColumn("mark", ""),
         TableColumn("segment", say("Segment"), "rule"),
         *scale.totals_columns(rows),
         scale.estimate_column,
         scale.total_column("gap", say("Difference"), rows["actual"].abs().max()),
-        TableColumn("verdict", say("Verdict"), "verdict"),
         *([TableColumn("stable", say("Stable"))] if recovery else []),
     ]
     caption = terms.sampled(say("The segments that differ"))
-    return Table(rows, columns, caption, name=say("Findings"), note=_note(selection), keys=2)
+    return Table(
+        rows,
+        columns,
+        caption,
+        name=say("Findings"),
+        note=_note(selection),
+        keys=2,
+        spare=["expected", "weight"],
+    )
 
 
 def _note(selection: Selection) -> str:
-    terms, parts = selection.terms, []
+    terms, parts = selection.terms, [say("▲ is significantly higher, and ▼ significantly lower.")]
     if not selection.is_disjoint:
         parts.append(say("Stated segments may share rows."))
     if not terms.result.outcome.expected:

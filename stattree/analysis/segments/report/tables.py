@@ -55,7 +55,15 @@ def main_table(selection: Selection) -> Table:
     notes = [_NESTING_NOTE if _is_nested(terms) else "", _test_note(terms)]
     note = sentences([*notes, _SPLIT_NOTE if terms.has_tree else "", cut])
     rows = _marked(selection, rows)
-    return Table(rows, columns, _caption(terms), name=say("Segments"), note=note, keys=2)
+    return Table(
+        rows,
+        columns,
+        _caption(terms),
+        name=say("Segments"),
+        note=note,
+        keys=2,
+        spare=["p_classic", "n"],
+    )
 
 
 def terminal_table(selection: Selection, width: int) -> Table:
