@@ -70,7 +70,7 @@ class CellGrid:
         return [
             Cell(one_line(column.title))
             if display_width(column.title) < width - 1
-            else Cell(*map(one_line, column.title_parts))
+            else Cell(one_line(column.title_parts[0]), one_line(column.title_parts[1]))
             for column, width in zip(self.columns, self.widths, strict=True)
         ]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from stattree.messages import say
+from stattree.messages import named, say
 from stattree.stats.intervals import Floats
 
 MOST_STEPS = 1000
@@ -113,7 +113,7 @@ class Hazard(Baseline):
         return say(
             "{exposure} is taken to end at the event. Rates are standardised for the portfolio's "
             "hazard at each duration, as in the log-rank test.",
-            exposure=exposure,
+            exposure=named(exposure),
         )
 
 
@@ -141,7 +141,7 @@ class Saturation(Baseline):
             "The outcome is taken for a flag of any event in the whole period, whose chance grows "
             "more slowly than {exposure}. Rates are standardised for that. If the period ends at "
             "the event, write the outcome with Surv().",
-            exposure=exposure,
+            exposure=named(exposure),
         )
 
 

@@ -21,7 +21,7 @@ from stattree.analysis.segments.table import (
 )
 from stattree.analysis.sources.source import Counted, exact_node_rules
 from stattree.analysis.study.study import Study, in_the_holdout
-from stattree.messages import listed, say
+from stattree.messages import listed, named, say
 from stattree.tree.model import Tree
 
 
@@ -126,7 +126,7 @@ def _unseen_levels(tree: Tree | None, counted: Counted) -> list[str]:
             "{count:,} row(s) have a level of {name} that the tree never met. They were routed as "
             "if it were missing.",
             count=count,
-            name=name,
+            name=named(name),
         )
         for name, count in counted.unseen.items()
         if count and name in used

@@ -10,7 +10,7 @@ from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.formula import parse_formula
 from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import StattreeError
-from stattree.messages import say
+from stattree.messages import named, say
 from stattree.tree.model import Tree
 
 
@@ -41,12 +41,13 @@ def inherit_weights(
         classes = compute(outcome.response, data).values
         if data[tree.weights].groupby(classes).nunique().max() == 1:
             note = say(
-                "{name} only weights the classes, so rates are unweighted.", name=tree.weights
+                "{name} only weights the classes, so rates are unweighted.",
+                name=named(tree.weights),
             )
             return outcome, (note,)
     note = say(
         "Rows are weighted by {name}, as in the fit. Weights are not counts of rows.",
-        name=tree.weights,
+        name=named(tree.weights),
     )
     return replace(outcome, weights=Column(tree.weights)), (note,)
 

@@ -20,7 +20,7 @@ from stattree.data.identifiers import is_identifier
 from stattree.data.reading_log import require_settled
 from stattree.data.vectors import from_series
 from stattree.errors import FormulaError
-from stattree.messages import listed, say, say_count
+from stattree.messages import listed, named, say, say_count
 from stattree.stats.intervals import Floats
 from stattree.tree.model import Tree
 from stattree.tree.nodes import LEFT, RIGHT
@@ -132,8 +132,8 @@ def leak_warnings(
         "{names} each give the outcome {outcome} away almost entirely. If they are known only "
         "once the outcome is, these segments mean nothing: take them out of the formula.",
         len(names),
-        names=listed(names),
-        outcome=rows.outcome.name,
+        names=listed(map(named, names)),
+        outcome=named(rows.outcome.name),
     )
     return [warning]
 
@@ -156,7 +156,7 @@ def void_warnings(tree: Tree, sums: Sums, parent: Places) -> list[str]:
     warning = say(
         "A split on {names} sets apart many rows without a single event. Check that its values "
         "are known beforehand, and are not recorded when the outcome is.",
-        names=listed(names),
+        names=listed(map(named, names)),
     )
     return [warning]
 

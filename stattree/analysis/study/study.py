@@ -23,7 +23,7 @@ from stattree.analysis.study.units import cluster_copies, cluster_units
 from stattree.data.formulas.formula import Formula
 from stattree.data.formulas.syntax import Column, Expression, columns_of
 from stattree.errors import DataError, StattreeError
-from stattree.messages import say
+from stattree.messages import named, say
 from stattree.tree.model import Tree
 
 Question = Formula | Tree | Sequence[Expression]
@@ -75,7 +75,7 @@ class Study:
     def remarks(self) -> list[str]:
         """The notes, with those on predictors that were left out and on moving rows."""
         left_out = [
-            say("{name} was left out of the predictors: {reason}.", name=name, reason=reason)
+            say("{name} was left out of the predictors: {reason}.", name=named(name), reason=reason)
             for name, reason in self.excluded.items()
             if name not in self.outcome.role_columns
         ]

@@ -125,7 +125,8 @@ def _task(study: Study, formula: str, keywords: Mapping[str, Any]) -> Task:
     ]
     if measured.kind == "frequency" and outcome is None and measured.base is None:
         note = say(
-            '{name} is taken for a count. For classes, give outcome="class".', name=measured.name
+            '{name} is taken for a count. For classes, give outcome="class".',
+            name=named(measured.name),
         )
         notes.append(note)
     cluster = rows.cluster
@@ -140,7 +141,7 @@ def _task(study: Study, formula: str, keywords: Mapping[str, Any]) -> Task:
     warnings = [] if len(classes) > 2 else leak_warnings(frame.predictors, frame.columns, rows)
     y, weights = _targets(rows, table, classes)
     return Task(
-        name=measured.name,
+        name=named(measured.name),
         kind="classes" if is_classes else "amount" if measured.kind == "amount" else "frequency",
         frame=copy.deepcopy(frame),
         data=_select(table, names).copy(),
