@@ -74,10 +74,11 @@ class Study:
     @property
     def remarks(self) -> list[str]:
         """The notes, with those on predictors that were left out and on moving rows."""
+        given = self.outcome.unclustered if self.outcome.is_cluster_found else self.outcome
         left_out = [
             say("{name} was left out of the predictors: {reason}.", name=named(name), reason=reason)
             for name, reason in self.excluded.items()
-            if name not in self.outcome.role_columns
+            if name not in given.role_columns
         ]
         moves = [
             note for source in (self.training, self.holdout) if source for note in source.notes
