@@ -170,7 +170,8 @@ def check_segment(table, relation, case):
     with open_tables(relation, None) as (warehouse, _):
         names = [name for name in rows if name in result.reconciliation.types]
         sample = sampling.draw_sample(warehouse, names, result.outcome, 0.5, 1)
-    keys = [pd.util.hash_pandas_object(x[names].astype(str), index=False) for x in (rows, sample)]
+    texts = [x[names].astype(str).where(x[names].notna(), "") for x in (rows, sample)]
+    keys = [pd.util.hash_pandas_object(text, index=False) for text in texts]
     is_drawn = keys[0].isin(keys[1])
     assert is_drawn.sum() == len(sample)
     expected = st.node_tests(result.tree, rows[is_drawn], holdout=rows[~is_drawn], **roles)
@@ -322,7 +323,7 @@ def test_groups_of_fractions_and_dates_in_spark(spark, later):
 
 def test_the_rarest_class_of_grouped_rows_is_by_all_trials(duck):
     cells = pd.DataFrame({"x": [1, 2, 1, 2], "status": list("aabb"), "m": [1, 900, 100, 100]})
-    for rows in (cells, cells[::-1]):
+    for rows in (cells, cells.take([3, 2, 1, 0])):
         assert st.rule_tests("status ~ x", duck.from_df(rows), trials="m").event == "b"
 
 

@@ -50,6 +50,7 @@ def has_many_levels(task: Task, variable: int, limit: int = MOST_DUMMIES) -> boo
 
 
 def _steps(task: Task, variable: int) -> Any:
+    import sklearn
     from sklearn.impute import SimpleImputer
     from sklearn.model_selection import KFold
     from sklearn.pipeline import make_pipeline
@@ -58,9 +59,11 @@ def _steps(task: Task, variable: int) -> Any:
     predictor = task.frame.predictors[variable]
     if has_many_levels(task, variable):
         # Cross-fitted, so that no training row is encoded with its own outcome.
+        folds: dict[str, Any] = {"cv": KFold(5, shuffle=True, random_state=task.seed)}
+        if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):  # It takes no splitter.
+            folds = {"cv": 5, "random_state": task.seed}
         means = TargetEncoder(
-            target_type="auto" if task.kind == "classes" else "continuous",
-            cv=KFold(5, shuffle=True, random_state=task.seed),
+            target_type="auto" if task.kind == "classes" else "continuous", **folds
         )
         return make_pipeline(means, StandardScaler())
     if predictor.kind == "factor" or 0 < len(predictor.levels) <= MOST_DUMMIES:

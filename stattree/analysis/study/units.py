@@ -124,7 +124,10 @@ def _find_identifier(
     limits = {}
     for name, column in table.frame.items():
         if isinstance(name, str) and name not in taken and column.dtype.kind not in "bMm":
-            limit = _most_rows(name, from_series(column.head(999)).has_levels)
+            try:
+                limit = _most_rows(name, from_series(column.head(999)).has_levels)
+            except StattreeError:  # A column of lists, say, which harms nothing until it is used.
+                continue
             if limit == _UNIT_ROWS or (limit and name not in stated):
                 limits[name] = limit
     # Most text has few levels, which its first rows show.

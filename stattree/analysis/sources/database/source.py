@@ -60,9 +60,10 @@ class DatabaseTable(DataTable):
     def count_values(
         self, names: Sequence[str], most_rows: int | None = None
     ) -> dict[str, tuple[int, int]]:
-        if not names:
-            return {}
-        table, columns = self.table, list(map(self.table.column, names))
+        table, empty = self.table, dict.fromkeys(names, (0, 0))
+        if not (names := [name for name in names if name not in table.unusable]):
+            return empty
+        columns = list(map(table.column, names))
         rows = f"SELECT {', '.join(columns)} FROM {table.view}"
         rows += f" LIMIT {most_rows}" if most_rows else ""
         counts = ", ".join(
@@ -70,7 +71,7 @@ class DatabaseTable(DataTable):
             for at, sql in enumerate(columns)
         )
         found = table.query(f"SELECT {counts} FROM ({rows}) AS t").to_numpy(int).reshape(-1, 2)
-        return dict(zip(names, map(tuple, found.tolist()), strict=True))
+        return empty | dict(zip(names, map(tuple, found.tolist()), strict=True))
 
     def outside(self, rule: Expression) -> DataTable:
         table = self.table
