@@ -17,7 +17,7 @@ MOST_STEPS = 1000
 # A row that leaves before the first event expects none, but a base cannot be 0.
 LEAST_LEVEL = 1e-12
 _HAZARD_BANDS = (0.05, 0.2, 0.4, 0.6, 0.8)
-_CONSTANT_HAZARD_LEVEL = 0.01
+CONSTANT_HAZARD_LEVEL = 0.01
 _NO_DOUBT = 0.3
 _LONGEST_SHARES = (0.01, 0.03, 0.1, 0.3)
 _DEVIANCE_OF_A_BEND = 2.0
@@ -156,8 +156,8 @@ def candidate_baselines(durations: Durations, is_survival: bool) -> list[Baselin
     hazard = Hazard.fit(durations)
     if is_survival:
         return [hazard]
-    p_constant = _constant_hazard_p(durations)
-    if p_constant > _CONSTANT_HAZARD_LEVEL:
+    p_constant = constant_hazard_p(durations)
+    if p_constant > CONSTANT_HAZARD_LEVEL:
         return [None] if p_constant > _NO_DOUBT else [None, hazard]
     curve, gain = _fit_saturation(durations)
     if (durations.events == durations.count).all() or _survivors_last(durations, curve):
@@ -166,7 +166,7 @@ def candidate_baselines(durations: Durations, is_survival: bool) -> list[Baselin
     return [flag] if _has_full_period(durations) else [flag, hazard]
 
 
-def _constant_hazard_p(durations: Durations) -> float:
+def constant_hazard_p(durations: Durations) -> float:
     """The test that bands of duration have events in proportion to the time spent in them."""
     spent = np.cumsum(durations.at_risk * np.diff(durations.time, prepend=0))
     ends = spent.searchsorted(np.multiply(_HAZARD_BANDS, spent[-1]), "right") - 1

@@ -90,7 +90,8 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
         least = -np.inf if is_absolute else -_limit_of_few_claims(rest, sums)
         z = np.clip(z, least, _limit_of_few_claims(sums, rest))
     variances = (variance, own_variance, df, own_sandwich, own_df)
-    return Contrast(mean, rest, rest_mean, z, *variances, is_absolute)
+    found = Contrast(mean, rest, rest_mean, z, *variances, is_absolute)
+    return replace(found, z=_allowing_for_skew(outcome, sums, found)) if CUBES[0] in sums else found
 
 
 def classic_test(
@@ -98,8 +99,6 @@ def classic_test(
 ) -> tuple[Floats, Floats]:
     """The statistic and p-value that would hold for one segment chosen beforehand."""
     if not outcome.is_plain_binary:
-        if CUBES[0] in sums:
-            against = replace(against, z=_allowing_for_skew(outcome, sums, against))
         return against.z, against.p_value
     rest = against.rest
     return intervals.two_proportion_z(sums["actual"], sums["n"], rest["actual"], rest["n"], correct)

@@ -23,7 +23,7 @@ _DEEPEST = 4
 _LEVEL = 0.1
 # Neighbouring cuts are worth about this many separate tests.
 _CUTS_WORTH = 8
-_HEAVIEST_TAIL = 0.8
+_HEAVIEST_TAIL = 0.9
 _POINTS_FOR_AMOUNT = 8
 _LEAST_POINTS = 4096
 
@@ -159,7 +159,8 @@ def _with_tail(ordered: Floats, each: int) -> Floats:
     if count < 2 or ordered[-1] == ordered[-2]:
         return points
     threshold = ordered[-count - 1]
-    index = min(np.log(ordered[-count:] / threshold).mean(), _HEAVIEST_TAIL)
+    # One standard error more, as the samples that mislead are those whose tail looks light.
+    index = min(np.log(ordered[-count:] / threshold).mean() * (1 + count**-0.5), _HEAVIEST_TAIL)
     beyond = np.arange(count * each - 0.5, 0, -1) / (count * each)
     points[-count * each :] = threshold * beyond**-index
     return points

@@ -8,7 +8,7 @@ With y for a row's value times its weight, and e for its base times its weight, 
     base      sum of e
     spread    sum of weight^2 * base^`Outcome.base_power`
     yy ye ee  sums of y*y, y*e and e*e
-    yyy .. eee  for amounts, the four sums of products of three. A search does without them.
+    yyy .. eee  for amounts, the four sums of products of three. Noise does without them.
 
 A row with `trials` counts as the rows it stands for, which share its expected value equally.
 

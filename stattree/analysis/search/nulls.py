@@ -72,6 +72,13 @@ def _shuffled(value: Floats) -> Draw:
 
 def _counts(rows: Rows, means: Floats) -> Draw:
     frailty, total = _frailty(rows.value, means, rows.cluster), round(rows.value.sum())
+    if isinstance(rows.outcome.baseline, Hazard):
+        # An event also cuts its own row's base short, which skews the statistic upwards. Events
+        # of varying size have that skew.
+        shape, drop = 2 * len(rows) / total, _dropping(total, means, frailty)
+        return lambda random: np.bincount(
+            drop(random), random.gamma(shape, 1 / shape, total), len(means)
+        )
     if total > len(rows):
         return lambda random: random.poisson(means * frailty(random)) * 1.0
     drop = _dropping(total, means, frailty)

@@ -8,7 +8,7 @@ from scipy import special
 
 from stattree.analysis.outcomes.contrast import classic_test, contrast
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.sums import ROW_SUMS, Sums, parent_places
+from stattree.analysis.outcomes.sums import CUBES, ROW_SUMS, Sums, parent_places
 from stattree.analysis.search.lookahead.search import Branch
 from stattree.analysis.search.lookahead.steps import Step
 from stattree.analysis.search.verdicts import Adjustment, Verdicts
@@ -38,6 +38,8 @@ def step_verdicts(
     parent, size = parent_places(numbers), len(numbers)
     # The node at which the step that made each node starts.
     start = np.array([p if branches[numbers[p]].step else parent[p] for p in parent])
+    # The steps were scored with no allowance for skew, so the critical values have none.
+    searched = {key: values for key, values in searched.items() if key not in CUBES}
     rows_only = {key: values for key, values in searched.items() if key in ROW_SUMS}
     within = contrast(replace(outcome, cluster=None), rows_only, start, "parent").normal_score
     if outcome.cluster:
