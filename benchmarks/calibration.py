@@ -25,6 +25,9 @@ from stattree.data.formulas.expressions import select
 
 ALPHA = 0.05
 PLANTED_RULE = "first < 0.5 and second >= 0.6"
+# These set apart the rows whose exposure or shape differs in the settings.
+STATED_RULES = ["years < 3", "years >= 4", "second < 0.2"]
+STATED_RULES += [f"region %in% c('{a}', '{b}')" for a, b in ("AB", "AD", "BE")]
 # Runs with a real effect seldom stop early. Fewer regrown trees cost them a little power.
 FEWER_TREES = 199
 KINDS = ("null", "power", "split", "bound", "holdout")
@@ -58,6 +61,9 @@ class Study:
         response = self.setting.response
         tree = self.setting.grow(data, roles, response)
         return st.node_tests(tree, data, response=response, seed=run, **roles, **options)
+
+    def rule_tests(self, data, roles, run):
+        return st.rule_tests(STATED_RULES, data, response=self.setting.response, **roles)
 
     def main(self, data, roles, run):
         function = getattr(self, self.setting.functions[0])
@@ -121,10 +127,13 @@ class Study:
             return found | {"bound_split": self.split_run(run, self.node_tests)["noise_split"]}
 
     def holdout_run(self, run):
-        """Plain tests with Holm's method, on the half of the rows that the tree has not seen."""
+        """Plain tests with Holm's method: on rows that the tree has not seen, and of set rules."""
         data, roles, _ = self.portfolio(run)
-        result = _on_other_half(self.setting.grow(_halves(data)[0], roles), data, roles)
-        return {"holdout_null": _has_finding(result)}
+        tree = self.setting.grow(_halves(data)[0], roles, self.setting.response)
+        return {
+            "holdout_null": _has_finding(_on_other_half(tree, data, roles)),
+            "rule_tests": _has_finding(self.rule_tests(data, roles, run)),
+        }
 
     def measure(self, runs):
         """`runs` gives the number of runs of each kind. Each figure comes with its own count."""
@@ -197,6 +206,7 @@ def markdown(results):
         "classic": "Classic p",
         "node_tests": "`node_tests`",
         "segment": "`segment`",
+        "rule_tests": "`rule_tests`",
         "bound": "Bound",
         "holdout_null": "Holdout",
         "noise_split": "Noise split",

@@ -29,6 +29,7 @@ PACKAGES = (
     "e1071",
     "pROC",
     "survival",
+    "sandwich",
     "butcher",
     "mlr3",
     "rsample",

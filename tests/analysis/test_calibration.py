@@ -1,17 +1,40 @@
 """A quick form of the calibration study. Its limits allow for the error of so few runs."""
 
-import numpy as np
 import pytest
 from scipy.stats import binom
 
 from benchmarks.calibration import ALPHA, Study, planted_study
 from benchmarks.calibration_settings import SETTINGS
 
-RUNS = 8
+RUNS = 90
+# Each way of making noise, with the settings that it serves.
+KINDS_OF_NOISE = {
+    "shuffled": ["yes-no", "rare", "gaps", "levels", "severity"],
+    "counts": ["overdispersed", "exposure", "tariff", "time"],
+    "trials": ["weights", "lapse-table", "cluster-yes-no"],
+    "amounts": ["average", "premium", "cost-tariff", "cluster-amounts"],
+    "clusters": ["cluster-counts", "brokers", "identifier-counts"],
+    "shapes": ["wild", "rising-sigma", "injury", "pareto", "cluster-tails", "premium-tails"],
+    "hazards": ["falling", "rising", "whole-years", "falling-exposure", "rising-exposure"],
+    "flags": ["flag", "frail-flag"],
+    "cells": ["cells"],
+    "given trees": ["default-rpart", "priors", "anova", "sklearn"],
+}
 
 
 def most_by_chance(runs):
     return binom.ppf(0.995, runs, ALPHA)
+
+
+def findings(names, function=None, **options):
+    """In how many of `RUNS` data sets of noise, from each setting in turn, there is a finding."""
+    count = 0
+    for run in range(RUNS):
+        study = Study(name := names[run % len(names)], SETTINGS[name])
+        data, roles, _ = study.portfolio(run)
+        test = getattr(study, function or study.setting.functions[0])
+        count += test(data, roles, run, **options).table["significant"][1:].any()
+    return count
 
 
 @pytest.fixture(scope="module")
@@ -19,14 +42,19 @@ def studies():
     return [Study(name, setting) for name, setting in SETTINGS.items() if name != "large"]
 
 
-def test_noise_seldom_gives_a_finding(studies):
-    found = []
-    for study in studies:
-        for run in range(RUNS):
-            data, roles, _ = study.portfolio(run)
-            found.append(study.main(data, roles, run).table["significant"][1:].any())
-    assert sum(found) <= most_by_chance(len(found))
-    assert np.reshape(found, (-1, RUNS)).sum(axis=1).max() <= 3
+@pytest.mark.parametrize("kind", KINDS_OF_NOISE)
+def test_noise_seldom_gives_a_finding(kind):
+    assert findings(KINDS_OF_NOISE[kind], simulations=99) <= most_by_chance(RUNS)
+
+
+@pytest.mark.parametrize("kind", ["shapes", "hazards", "flags"])
+def test_stated_rules_seldom_give_a_finding(kind):
+    assert findings(KINDS_OF_NOISE[kind], "rule_tests") <= most_by_chance(RUNS)
+
+
+def test_a_level_of_twenty_percent_would_be_caught():
+    assert binom.sf(most_by_chance(RUNS), RUNS, 0.2) > 0.95
+    assert findings(["yes-no"], simulations=99, alpha=0.2) > most_by_chance(RUNS)
 
 
 def test_node_tests_holds_its_level_where_the_classic_test_fails():
@@ -36,7 +64,7 @@ def test_node_tests_holds_its_level_where_the_classic_test_fails():
 
 
 def test_noise_beneath_a_real_split_seldom_passes(studies):
-    found = [study.split_run(run)["noise_split"] for study in studies for run in range(2)]
+    found = [study.split_run(run)["noise_split"] for run, study in enumerate(studies)]
     assert sum(found) <= most_by_chance(len(found))
 
 

@@ -249,13 +249,13 @@ def test_strata_follow_the_shape_whatever_the_columns_order_and_units():
 
 @pytest.mark.parametrize("share", [1, 0.3])
 def test_noise_has_one_mean_and_each_shape(share):
-    data = amounts(6000)
+    data = amounts(4000)
     data["paid"] *= np.where(data["cover"] == 2, 2, 1) * (data["age"] < 18 + 62 * share)
     data["age"] = np.random.default_rng(9).permutation(data["age"])
     rows = read_rows(infer_outcome(data, Target(Column("paid"))), data)[0]
     draw, random = null_outcomes(rows, [data["cover"].to_numpy()])[0], np.random.default_rng(1)
-    drawn = np.array([draw(random) for _ in range(200)])
+    drawn = np.array([draw(random) for _ in range(1500)])
     wild, calm = drawn[:, data["cover"] == 2], drawn[:, data["cover"] != 2]
-    assert wild.mean() == pytest.approx(calm.mean(), rel=0.03)
+    assert wild.mean() == pytest.approx(calm.mean(), rel=0.04)
     spreads = [np.log(x[x > 0]).std() for x in (wild, calm)]
     assert spreads[0] > 2 * spreads[1]

@@ -162,7 +162,10 @@ def candidate_baselines(durations: Durations, is_survival: bool) -> list[Baselin
     curve, gain = _fit_saturation(durations)
     if (durations.events == durations.count).all() or _survivors_last(durations, curve):
         return [hazard]
-    flag = curve if gain > _DEVIANCE_OF_A_BEND else None
+    # A flag that is far from certain grows likelier with time. If it does not, groups differ.
+    share = durations.events.sum() / durations.count.sum()
+    is_flat = share < 0.5 and durations.time @ (durations.events - share * durations.count) <= 0
+    flag = curve if gain > _DEVIANCE_OF_A_BEND and not is_flat else None
     return [flag] if _has_full_period(durations) else [flag, hazard]
 
 

@@ -13,7 +13,7 @@ from stattree.analysis.outcomes.outcome import Kind, Outcome
 from stattree.analysis.outcomes.reading import numbers_in
 from stattree.analysis.outcomes.summarised import cell_dispersion, looks_like_money, may_be_cells
 from stattree.data.formulas.evaluation import compute, match_name
-from stattree.data.formulas.formula import response_parts
+from stattree.data.formulas.formula import parse_formula, response_parts
 from stattree.data.formulas.syntax import (
     Call,
     Column,
@@ -37,6 +37,7 @@ _KINDS: dict[str, Kind] = {
 _LARGEST_COUNT = 20
 _MOST_DISPERSION = 50
 _STRAY_SHARE = 0.05
+_PAIRS = ("Surv(", "cbind(")
 
 
 @dataclass(frozen=True)

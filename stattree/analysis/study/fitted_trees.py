@@ -22,7 +22,7 @@ def tree_target(
     if response:
         is_own = formula is None or columns_of(response)[0] in columns_of(formula.response)
         # Naming the amount of a tree of log(amount) asks for the amount. Other wrappers are kept.
-        if not (formula and is_own and tree.method != "anova"):
+        if not (formula and is_own and tree.method != "anova" and isinstance(response, Column)):
             return response, (), tree.method if is_own else None
     if formula is None:
         raise StattreeError('This tree has no formula, so name its outcome: response="lapse".')
