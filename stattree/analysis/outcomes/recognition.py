@@ -60,6 +60,11 @@ def name_roles(
     for role, values in given.items():
         if values is None or (role == "cluster" and values is False):
             continue
+        if role == "response" and isinstance(values, str) and values.startswith(_PAIRS):
+            roles[role] = (
+                Column(values) if values in data else parse_formula(f"{values} ~ .").response
+            )
+            continue
         if isinstance(values, str):
             roles[role] = Column(match_name(values, set(map(str, data.columns))))
             continue
