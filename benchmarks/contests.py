@@ -187,7 +187,8 @@ def measure(work):
     st.rpart("y ~ .", portfolio(200))
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     times, before, added = [], megabytes("VmRSS"), 0
-    while (len(times) < 2 and sum(times) < 5) or (len(times) < 30 and sum(times) < 3):
+    # Twice at least, since the first run may have to compile.
+    while len(times) < 2 or (len(times) < 30 and sum(times) < 3):
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
