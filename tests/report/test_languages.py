@@ -46,6 +46,8 @@ RESULTS = {
     "given tree": lambda: st.node_tests(st.rpart(FORMULA, BOOK, cp=0.003), BOOK, **FEW),
     "rules": lambda: st.rule_tests([f"{GRADE} < 10 and {COVER} > 0"], BOOK, response="非継続"),
     "tables": lambda: st.factor_tables(f"非継続 ~ {GRADE} + {COVER}", MONEY, by="年度"),
+    "classes": lambda: st.tariff_classes(f"非継続 ~ {GRADE}", BOOK, **FEW),
+    "review": lambda: st.review(f"非継続 ~ {GRADE} + {COVER}", MONEY, expected="予定", **FEW),
     "stability": lambda: st.stability(found(), resamples=3),
     "hidden factors": lambda: st.hidden_factors(FORMULA, BOOK, **FEW),
     "ranking": lambda: st.rank_features(FORMULA, BOOK),

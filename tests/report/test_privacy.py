@@ -66,7 +66,21 @@ def test_a_given_tree_that_splits_on_names_says_so_and_lists_none(tmp_path):
 def test_segments_that_are_addresses_are_numbered(tmp_path):
     result = st.rule_tests("y ~ email", BOOK)
     assert not leaks(result, tmp_path)
-    assert "the 100 values of email" in " ".join(str(result).split())
+    assert "100 values of email" in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize(
+    "analyse",
+    [
+        lambda data: st.tariff_classes("y ~ email", data, simulations=39),
+        lambda data: st.stability(st.rpart("y ~ x + email", data), data, resamples=3),
+        lambda data: st.hidden_factors("y ~ x + email", data, without="x", simulations=39),
+        lambda data: st.review("y ~ x + email", data, expected="tariff", simulations=39),
+    ],
+)
+def test_other_results_list_nobody_either(tmp_path, analyse):
+    data = BOOK.assign(y=np.repeat(np.arange(100) % 3 == 0, 6) * 1, tariff=0.34)
+    assert not leaks(analyse(data), tmp_path, ("json", "csv", "xlsx"))
 
 
 @pytest.mark.parametrize("formula", ["y ~ .", "y ~ x + email", "y ~ x + region"])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from stattree.analysis.segments.privacy import without_identifiers
 from stattree.analysis.segments.report.basis import account_of
 from stattree.analysis.segments.report.periods import period_blocks
 from stattree.analysis.segments.report.terms import Terms
@@ -91,6 +92,9 @@ class TariffClasses(Result):
 
         return lookup_sql(self.tree, dialect, values, column[self.default - 1])
 
+    def saved_table(self) -> pd.DataFrame:
+        return without_identifiers(self.table, self._nodes, self.segments)
+
     def r_script(self) -> str:
         """An R script that recounts each class from its rule, and repeats its classic test."""
         return self.segments.r_script()
@@ -136,7 +140,7 @@ class TariffClasses(Result):
         blocks += [
             doc.Callout(self._answer()),
             doc.Table(
-                self.table.assign(name=self._names()),
+                self.saved_table().assign(name=self._names()),
                 columns,
                 caption,
                 name=say("Classes"),
@@ -206,8 +210,7 @@ class TariffClasses(Result):
             parts.append(
                 say(
                     "Each level is first shrunk towards the portfolio by Bühlmann-Straub "
-                    "credibility, "
-                    "so a class's relativity is nearer 1 than its own experience."
+                    "credibility, so a class's relativity is nearer 1 than its own experience."
                 )
             )
         return sentences(parts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stattree.analysis.diagnostics.competitors import CLOSE
+from stattree.analysis.segments.privacy import without_identifiers
 from stattree.analysis.segments.result import Segments
 from stattree.analysis.wording import Scale, subject_of
 from stattree.messages import listed, named, say, say_count, sentences, worded
@@ -44,6 +45,14 @@ class HiddenFactors(Result):
         tree = self.segments.tree
         assert tree is not None
         return impurity_table(tree.nodes, tree.n_classes)
+
+    def saved_table(self) -> pd.DataFrame:
+        table = self.table
+        for without, result in self.regrown.items():
+            rows = table[table["without"] == without]
+            table = table.copy()
+            table.update(without_identifiers(rows, rows["node"].tolist(), result)[["rule"]])
+        return table
 
     def document(self) -> doc.Document:
         return doc.Document(
@@ -158,7 +167,7 @@ class HiddenFactors(Result):
         )
 
     def _regrown(self, without: str, result: Segments) -> doc.Block:
-        table = self.table[self.table["without"] == without]
+        table = self.saved_table()[self.table["without"] == without]
         scale = Scale(result.outcome, result.table["estimate"].iloc[0], result.options.conf_level)
         if table.empty:
             return doc.Paragraph(say("No split holds up."))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stattree.analysis.search.bootstrap import STABLE
+from stattree.analysis.segments.privacy import without_identifiers
 from stattree.analysis.segments.result import Segments
 from stattree.analysis.wording import Scale
 from stattree.messages import named, say, sentences, worded
@@ -39,6 +40,9 @@ class Stability(Result):
     def _scale(self) -> Scale:
         found = self.segments
         return Scale(found.outcome, found.table["estimate"].iloc[0], found.options.conf_level)
+
+    def saved_table(self) -> pd.DataFrame:
+        return without_identifiers(self.table, self.table["node"].tolist(), self.segments)
 
     def document(self) -> doc.Document:
         return doc.Document(
@@ -112,7 +116,7 @@ class Stability(Result):
     def _segment_table(self) -> doc.Table:
         scale, level = self._scale, format_level(self.segments.options.conf_level)
         return doc.Table(
-            self.table.assign(label=self._labels()),
+            self.saved_table().assign(label=self._labels()),
             [
                 doc.TableColumn("node", say("Node"), "id"),
                 doc.TableColumn("label", say("Segment"), "rule"),

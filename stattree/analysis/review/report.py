@@ -34,17 +34,24 @@ _MOST_BY_PERIOD = 40
 def review_document(review: ReviewFacts, *, is_brief: bool = False) -> doc.Document:
     scale, table = _scale(review), review.table
     title = say("Review of {model} for {subject}", model=_model(review), subject=scale.subject)
-    blocks: list[doc.Block] = [doc.Callout(worded(text), "warning") for text in review.warnings]
-    blocks += [doc.Callout(_answer(review)), doc.Paragraph(_portfolio(review))]
+    question = say(
+        "Where does {model} mispredict {subject}, and what would correcting it gain?",
+        model=_model(review),
+        subject=scale.subject,
+    )
+    opening = [doc.Heading(say("Question")), doc.Paragraph(question), doc.Heading(say("Answer"))]
+    blocks: list[doc.Block] = [
+        *([] if is_brief else opening),
+        doc.Callout(_answer(review)),
+        *(doc.Callout(text, "warning") for text in review.warnings),
+        doc.Paragraph(_portfolio(review)),
+    ]
     if len(table):
         blocks += [_summary(review), *map(doc.Paragraph, _cautions(review))]
     if is_brief:
         return doc.Document(title, blocks)
     if len(table):
-        caption = say(
-            "Actual over the old expected, by the size of the correction, on rows that chose "
-            "nothing"
-        )
+        caption = say("Actual over the old expected, by the size of the correction, on unseen rows")
         blocks += [
             doc.Heading(say("The gain")),
             _contest_table(review.proof, say("As it stands"), say("Corrected"), say("Gain")),
@@ -108,13 +115,14 @@ def _answer(review: ReviewFacts) -> str:
     facts = _gain_facts(proof, options.conf_level)
     if proof.gain > 0 and proof.p_value <= options.alpha:
         gain = say(
-            "On rows that chose nothing, the deviance falls by {gain} ({interval} {limits}; {p}).",
+            "On rows that played no part in the search, the deviance falls by {gain} "
+            "({interval} {limits}; {p}).",
             **facts,
         )
     else:
         gain = say(
-            "A gain on rows that chose nothing is not shown: the fall in deviance is {gain} "
-            "({interval} {limits}; {p}).",
+            "No gain is shown on rows that played no part in the search: the fall in deviance is "
+            "{gain} ({interval} {limits}; {p}).",
             **facts,
         )
     return sentences([found, gain])
@@ -174,8 +182,8 @@ def _summary(review: ReviewFacts) -> doc.Table:
         doc.TableColumn("p_adjusted", say("Adjusted p"), "p", floor="p_floor"),
     ]
     note = say(
-        "Each correction holds up given those above it. It adds to the expected outcome in some "
-        "classes, and takes off it in others."
+        "Each correction holds up given those above it. It raises the expected outcome in some "
+        "classes, and lowers it in others."
     )
     return doc.Table(
         summary,
@@ -214,13 +222,16 @@ def _corrections(review: ReviewFacts) -> doc.Table:
     ]
     note = say(
         "A row's expected outcome is multiplied by one class of each correction. The multipliers "
-        "are "
-        "fitted together and shrunk for selection, so each differs from its own actual over "
+        "are fitted together and shrunk for selection, so each differs from its own actual over "
         "expected."
     )
     caption = say("The classes and multipliers of each correction")
     return doc.Table(
-        table.assign(name=_rules(review)), columns, caption, name=say("Corrections"), note=note
+        table.drop(columns="rule").assign(name=_rules(review)),
+        columns,
+        caption,
+        name=say("Corrections"),
+        note=note,
     )
 
 
@@ -339,8 +350,7 @@ def _challenge(challenge: Challenge, review: ReviewFacts) -> list[doc.Block]:
 def _method(review: ReviewFacts) -> str:
     search = say(
         "Corrections are proposed one at a time, as classes of one variable or as cells of two. "
-        "The "
-        "simpler is preferred, and the first that does not hold up ends the search."
+        "The simpler is preferred, and the first that does not hold up ends the search."
     )
     proof = say("The gain is measured on the holdout.")
     if review.folds:

@@ -11,6 +11,7 @@ import pandas as pd
 from stattree.analysis.outcomes.reading import numbers_in
 from stattree.analysis.review import report
 from stattree.analysis.review.facts import ReviewFacts
+from stattree.analysis.segments.privacy import without_identifiers
 from stattree.analysis.segments.r_check import script_of
 from stattree.data.files.read import as_frame
 from stattree.data.formulas.expressions import parse_rule, select
@@ -78,6 +79,9 @@ class Review(ReviewFacts, Result):
         ]
         start, ceiling = (self._expected, self._ceiling) if is_whole else (Number(1), None)
         return product_sql(self._tree, dialect, start, tables, self._kinds, ceiling)
+
+    def saved_table(self) -> pd.DataFrame:
+        return without_identifiers(self.table, range(2, len(self.table) + 2), self.segments)
 
     def r_script(self) -> str:
         """An R script that recounts each rule, applies its multiplier and checks what moves."""

@@ -29,8 +29,8 @@ def question(terms: Terms) -> str:
     if terms.is_against_expected:
         facts = {"subject": terms.scale.subject, "basis": named(result.outcome.roles["expected"])}
         asked = say(
-            "Does {subject} depart from what {basis} predicts, in the whole portfolio or in any "
-            "segment?",
+            "Does the experience of {subject} depart from what {basis} predicts, in the whole "
+            "portfolio or in any segment?",
             **facts,
         )
     else:

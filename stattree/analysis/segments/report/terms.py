@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.segments.facts import SegmentFacts
-from stattree.analysis.segments.privacy import withheld_rules
+from stattree.analysis.segments.privacy import withheld_rules, without_identifiers
 from stattree.analysis.wording import Scale
 from stattree.messages import say, say_count, worded
 from stattree.report.document import TableColumn
@@ -22,19 +22,10 @@ _BASES = ("expected", "premium", "exposure", "weight", "n")
 class Terms:
     result: SegmentFacts
 
-    @cached_property
-    def _withheld(self) -> dict[int, str]:
-        return withheld_rules(self.result)
-
     @property
     def saved_table(self) -> pd.DataFrame:
-        """The result's table, with a stand-in for any rule that would list an identifier."""
         table = self.result.table
-        if self._withheld:
-            texts = table["node"].map({node: worded(x) for node, x in self._withheld.items()})
-            for key in {"rule", "name"} & set(table):
-                table[key] = texts.fillna(table[key])
-        return table
+        return without_identifiers(table, table["node"].tolist(), self.result)
 
     @cached_property
     def rules(self) -> dict[int, str]:
@@ -45,7 +36,7 @@ class Terms:
             rule = short.get(number, exact)
             is_typed = self.result.tree is None and rule == exact
             rules[number] = stated_rule(rule) if is_typed and number > 1 else rule
-        return rules | {1: ALL_ROWS} | self._withheld
+        return rules | {1: ALL_ROWS} | withheld_rules(self.result)
 
     @cached_property
     def nodes(self) -> pd.DataFrame:
