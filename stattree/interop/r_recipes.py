@@ -66,11 +66,14 @@ def through_recipe(tree: Tree, recipe: RObject, outcome: str, *, is_strict: bool
             names.append(step.classes[0])
             _repeat(made, step, outcomes)
     types, levels = recipe.get("ptype"), recipe.get("orig_lvls")
+    open_factors: list[Predictor] = []
     for name in levels.names:
         is_fixed = is_strict and "factor" in types.get(name).classes
         known = tuple(levels.get(name).get("values").strings)
-        if known and (is_fixed or name not in made.takes_new_levels):
-            made.inputs.append(Predictor(name, Column(name), "factor", known))
+        if known:
+            is_open = name in made.takes_new_levels and not is_fixed
+            factor = Predictor(name, Column(name), "factor", known)
+            (open_factors if is_open else made.inputs).append(factor)
     made.columns[outcome] = made.columns[outcomes[0]]
     if unknown := [n for n in parse_formula(tree.formula or "").columns if n not in made.columns]:
         raise ModelError(
@@ -80,6 +83,7 @@ def through_recipe(tree: Tree, recipe: RObject, outcome: str, *, is_strict: bool
         made.applied(tree, types),
         subset=r_call.joined("&", made.conditions) if made.conditions else None,
         steps=tuple(names),
+        open_factors=tuple(open_factors),
         is_resampled=bool({"step_downsample", "step_upsample"} & set(names)),
     )
 

@@ -45,6 +45,8 @@ class Provenance:
     """The R package whose object held the fit, if any."""
     steps: tuple[str, ...] = ()
     """The wrapper's preprocessing steps, which the predictors' expressions repeat."""
+    open_factors: tuple[Predictor, ...] = ()
+    """The given factors that are no `inputs`, because a step takes their new levels."""
     is_resampled: bool = False
     """Whether the wrapper balanced the classes by leaving rows out or repeating them."""
     invents_rows: bool = False

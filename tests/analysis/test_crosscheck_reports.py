@@ -81,6 +81,14 @@ def test_the_verdict_allows_for_the_search():
     assert check(CLAIMED[1:]).fault_names == ("search",)
 
 
+def test_columns_that_mean_something_else_raise_no_alarm():
+    others = {"Rate of the rest": [0.263, 0.281, 0.275], "p_adjusted": [0.001, 0.31, 0.77]}
+    result = check(CLAIMED.assign(**others))
+    assert result.agrees
+    assert "Rate of the rest and p_adjusted were not recognised" in " ".join(result.notes)
+    assert not check(CLAIMED.assign(**{"p-value": [0.001, 0.31, 0.77]})).agrees
+
+
 def test_dredged_noise_keeps_its_level():
     found = 0
     for seed in range(20):
@@ -89,6 +97,9 @@ def test_dredged_noise_keeps_its_level():
         data["y"] = dice.random(300) < 0.3
         rules = st.rpart("y ~ .", data, method="anova", maxdepth=2, cp=0).rules(data)
         table = pd.DataFrame({"rule": list(rules.values())[1:]})
+        table["n"] = [
+            len(data.query(rule.replace("≥", ">=").replace("≤", "<="))) for rule in table["rule"]
+        ]
         found += (check(table, data, response="y").nodes["p_adjusted"] <= 0.05).any()
     assert found <= 4  # At a true 5%, more has a chance of 0.3%.
 

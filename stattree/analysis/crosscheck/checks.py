@@ -243,9 +243,11 @@ def _check_xerror(
     if not tree.cp_rows or len(tree.cp_rows[0]) < 5:
         return
     model = ", ".join(f"{row[3]:.7g}" for row in tree.cp_rows[:3])
+    spent = say("R may have spent the seed on choosing rows before it drew the folds.")
     has_folds = tree.training is not None and tree.training.folds is not None
     if not (has_folds or seed is not None) or len(refit.cp_rows[0]) < 5:
-        found.add(check, model, "", None, say("Give the seed that was set just before the fit."))
+        advice = say("Give the seed that was set just before the fit.")
+        found.add(check, model, "", None, spent if is_seed_spent else advice)
         return
     ours = ", ".join(f"{row[3]:.7g}" for row in refit.cp_rows[:3])
     if same_cp_table(tree.cp_rows, refit.cp_rows, slice(3, 5)):
@@ -258,9 +260,7 @@ def _check_xerror(
     stored, again = ([row[3:5] for row in each.cp_rows[:telling]] for each in (tree, refit))
     has_same_folds = len(tree.cp_rows) > telling and close(stored, again)
     reasons = {
-        say("R may have spent the seed on choosing rows before it drew the folds."): (
-            is_seed_spent and not has_folds
-        ),
+        spent: is_seed_spent and not has_folds,
         say("The rows are in another order, so the folds are not R's."): shuffled,
         say("It follows from the above."): bool(refitted.ties),
         say("Some costs are unknown."): source_of(tree).hides_cost,

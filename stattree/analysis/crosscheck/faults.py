@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stattree.analysis.crosscheck.findings import Findings
-from stattree.analysis.crosscheck.rows import ModelRows, column_name, source_of
+from stattree.analysis.crosscheck.rows import ModelRows, column_name, is_gap, source_of
 from stattree.analysis.outcomes.sums import parent_places
 from stattree.analysis.segments.api import node_tests
 from stattree.analysis.sources.overlap import copy_groups
@@ -82,8 +82,13 @@ def screen(
         if (reason := reasons.get(name))
     ]
     found.judge("identifier", sentences(texts))
-    columns = [sample.column(predictor) for predictor in used]
-    found.judge("leak", sentences(leak_warnings(used, columns, sample.rows)))
+    leaks = leak_warnings(used, [sample.column(predictor) for predictor in used], sample.rows)
+    for predictor in used:
+        # Surrogates route the rows with gaps, so a leak in the other rows is enough.
+        known = np.flatnonzero(~is_gap(column := sample.column(predictor)))
+        if not leaks and len(column) / 2 < len(known) < len(column):
+            leaks = leak_warnings([predictor], [column[known]], sample.rows.take(known))
+    found.judge("leak", sentences(leaks))
 
     names = [name for p in predictors for name in columns_of(p.expression) if not reasons.get(name)]
     groups = copy_groups(sample, list(dict.fromkeys(names)))

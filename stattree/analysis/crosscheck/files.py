@@ -47,7 +47,7 @@ def checked_file(role: str, source: Any, content: bytes) -> CheckedFile:
 
 
 def table_content(table: pd.DataFrame) -> bytes:
-    hashes = pd.util.hash_pandas_object(table.astype(str), index=False).to_numpy()
+    hashes = pd.util.hash_pandas_object(table, index=False).to_numpy()
     return repr(list(table.columns)).encode() + bytes(hashes.tobytes())
 
 

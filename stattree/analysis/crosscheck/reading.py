@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from stattree.analysis.crosscheck.rows import encode, outcome_of
+from stattree.analysis.crosscheck.rows import encode, outcome_of, source_of
 from stattree.data.formulas.evaluation import compute
 from stattree.data.formulas.formula import parse_formula
 from stattree.data.formulas.predictors import Predictor
@@ -39,7 +39,9 @@ def read_as_r_did(tree: Tree, read: ReadTable) -> tuple[Tree, pd.DataFrame]:
 
 def plain_variables(tree: Tree) -> dict[str, Predictor]:
     """What the model needs of each column that it uses as it is."""
-    variables = (*tree.predictors, *tree.inputs, outcome_of(tree))
+    read = parse_formula(tree.formula or "").columns
+    given = [factor for factor in source_of(tree).open_factors if factor.name in read]
+    variables = (*tree.predictors, *tree.inputs, *given, outcome_of(tree))
     return {
         v.expression.name: v
         for v in variables

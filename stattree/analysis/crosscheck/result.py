@@ -95,12 +95,7 @@ class Crosscheck(Result):
     def document(self) -> Document:
         blocks: list[Block] = [self._verdict()]
         if self.faults:
-            lead = say_count(
-                "The analysis has {count:,} fault.",
-                "The analysis has {count:,} faults.",
-                len(self.faults),
-            )
-            blocks += [Callout(lead, "warning"), Bullets(self.faults)]
+            blocks += [Heading(say("Faults in the analysis")), Bullets(self.faults)]
         blocks += [Heading(say("Checks")), *self._check_blocks()]
         if self.tree is None:
             blocks += [Heading(say("The table, recomputed")), self._rule_table()]
@@ -129,7 +124,14 @@ class Crosscheck(Result):
                 if is_table
                 else say("The model agrees with the data.")
             )
-            return Callout(sentences([lead, self.explanation]))
+            count = len(self.faults)
+            but = say_count(
+                "But the analysis has {count:,} fault.",
+                "But the analysis has {count:,} faults.",
+                count,
+            )
+            text = sentences([lead, but if count else "", self.explanation])
+            return Callout(text, "warning" if count else "note")
         if self.cause == "rows not recorded":
             leads = [say("The model cannot be checked against this data.")]
         elif is_table:

@@ -37,6 +37,7 @@ _HEADERS = {
     "exposure": r"expos|years",
     "n": r"^(n|count|rows|size|obs\w*|policies|customers|records|件数)$",
 }
+_OWN_COLUMNS = ("rule", "differs", "agrees", "p_adjusted", "p_floor", "verdict")
 _UNITS = (1, 100, 1000)
 _MOST_LISTED, _SHORTLIST = 3, 5
 
@@ -171,32 +172,21 @@ def check_sheet(
     found.nodes = pd.DataFrame({"rule": [claim.text for claim in claims]})
     wrong: dict[str, list[int]] = {}
     reported = np.full(len(claims), np.nan)
-    for header, cells in table.figures.items():
-        count, role, unit = measured.best_role(cells)
-        note, stated = "", _header_role(header)
-        if stated == "p":
-            variant = measured.variant(cells)
-            role, values, note = "p", variant.p_values, _name_test(found, variant, cells)
+    for header, (values, note) in _recomputed(found, table, measured).items():
+        cells = table.figures[header]
+        if _header_role(header) == "p" and np.isnan(reported).all():
             reported = np.array([cell.high if cell else np.nan for cell in cells])
-        elif 2 * count >= sum(map(bool, cells)) or stated == role:
-            values = measured.figures[role] * unit
-        elif stated in measured.figures:
-            role, values = stated, measured.figures[stated]
-        else:
-            found.notes.append(say("The column {name!r} was not checked.", name=header))
-            continue
-        # The row for the whole portfolio has no test.
-        misses = [
-            k
-            for k, c in enumerate(cells)
-            if c and not c.holds(values[k]) and values[k] == values[k]
+        key = f"{header}_given" if header in _OWN_COLUMNS else header
+        # The row for the whole portfolio has no test, and so nothing to differ from.
+        is_open = np.isnan(values) & measured.members.all(axis=1)
+        wrong[key] = [
+            k for k, c in enumerate(cells) if c and not (c.holds(values[k]) or is_open[k])
         ]
-        wrong[header] = misses
-        found.nodes[header] = [cell.text if cell else "" for cell in cells]
-        found.nodes[f"{header}_recomputed"] = values
+        found.nodes[key] = [cell.text if cell else "" for cell in cells]
+        found.nodes[f"{key}_recomputed"] = values
         total = sum(map(bool, cells))
-        ours = say("{count:,} the same", count=total - len(misses))
-        found.add(header, say("{count:,} figures", count=total), ours, not misses, note)
+        ours = say("{count:,} the same", count=total - len(wrong[key]))
+        found.add(header, say("{count:,} figures", count=total), ours, not wrong[key], note)
     found.nodes["differs"] = [
         ", ".join(h for h in wrong if k in wrong[h]) for k in range(len(claims))
     ]
@@ -204,6 +194,42 @@ def check_sheet(
     found.blame(_cause(found.nodes, wrong))
     _judge(found, table, data, measured, reported, options)
     return found
+
+
+def _recomputed(
+    found: Findings, table: ClaimedTable, measured: _Measured
+) -> dict[str, tuple[NDArray[Any], str]]:
+    """What each column should hold, with a note. One that matches nothing goes by its header."""
+    matched: dict[str, tuple[NDArray[Any], str]] = {}
+    doubtful: dict[str, tuple[NDArray[Any], str]] = {}
+    filled = set()
+    for header, cells in table.figures.items():
+        count, role, unit = measured.best_role(cells)
+        values, note, stated = measured.figures[role] * unit, "", _header_role(header)
+        if stated == "p":
+            variant = measured.variant(cells)
+            count, role, values = variant.matches, "p", variant.p_values
+            note = _name_test(found, variant, cells)
+        if 2 * count >= sum(map(bool, cells)):
+            matched[header] = values, note
+            filled.add(role)
+        elif stated in (role, *measured.figures):
+            doubtful[header] = values if stated == role else measured.figures[stated], note
+    # Beside the segment's own rate, a second column of rates is something else, such as a limit.
+    matched |= {h: each for h, each in doubtful.items() if _header_role(h) not in filled}
+    if others := [header for header in table.figures if header not in matched]:
+        text = say_count(
+            "The column {names} was not recognised, and so not checked.",
+            "The columns {names} were not recognised, and so not checked.",
+            len(others),
+            names=listed(others, 20),
+        )
+        found.notes.append(text)
+    if not matched:
+        raise ModelError(
+            "The table has no column of counts, rates or p-values that can be checked."
+        )
+    return {header: matched[header] for header in table.figures if header in matched}
 
 
 def _note_outcome(found: Findings, measured: _Measured, is_named: bool) -> None:
