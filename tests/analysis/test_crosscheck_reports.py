@@ -179,3 +179,19 @@ def test_a_mistyped_keyword_is_refused(text):
         st.crosscheck(text, CREDIT, sede=1)
     reading = set(inspect.signature(st.read_table).parameters) - {"source"}
     assert reading <= set(inspect.signature(st.crosscheck).parameters)
+
+
+def test_final_zeros_may_be_rounding_in_a_mean_but_not_in_a_count():
+    # The means are 6719.3 and 2958.8.
+    table = pd.DataFrame({"rule": RULES[:2], "n": [170, 149], "mean": [6700, 3000]})
+    assert check(table, response="Credit.amount").agrees
+    assert not check(table.assign(n=[170, 150]), response="Credit.amount").agrees
+
+
+def test_a_level_that_is_not_printed_does_not_pass_for_a_gap(text):
+    name = "Status.of.existing.checking.account"
+    result = check(
+        text, CREDIT.assign(**{name: CREDIT[name].astype(str).mask(CREDIT.index < 9, "new")})
+    )
+    assert not result.agrees
+    assert name in result.explanation

@@ -72,6 +72,8 @@ def count_printed(printout: Printout, tree: Tree, rows: ModelRows) -> PrintedCou
                     found.wrong_cuts.append(node.number)
                 split = replace(split, cut=split.cut if cut is None else cut)
             is_gap = np.isnan(values) if split.sides is None else values < 0
+            # R prints every level that a node has, so a row with another is none of its rows.
+            is_gap = is_gap & ~rows.strangers.get(tree.predictors[split.variable], np.False_)
             for child, goes in enumerate(divide(split, values), 2 * node.number):
                 maybe = [unsure[goes[unsure] | is_gap[unsure]], sure[is_gap[sure]]]
                 pending[child] = sure[goes[sure]], np.concatenate(maybe)

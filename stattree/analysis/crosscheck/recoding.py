@@ -33,6 +33,7 @@ from stattree.tree.model import Tree
 _ROWS_TO_TRY, _FEWEST_TRIALS, _MOST_TRIALS = 4_000_000, 12, 150
 _MOST_PERMUTED, _MOST_RELABELLED = 4, 200
 _CODES_FOR_A_GAP = (-1, -9, -99, -999, -9999, 99, 999, 9999, 99999, 999999, 0)
+_GAP_WORD = re.compile(r"\W*(|9+|-1|n\W?a|null|none|missing|unknown|不明)\W*", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\d.])-?(?:\d+(?:\.\d+)?(?:e[+-]?\d+)?|Inf)")
 
 
@@ -42,6 +43,8 @@ class Recoding:
 
     values: Vector | None = None
     note: str = ""
+    needs_proof: bool = False
+    """Whether it makes gaps of values that do not look like gaps."""
 
 
 class Attempt(Protocol):
@@ -67,6 +70,9 @@ def best_reading(
         return attempt(table), {}
     needs = _needs(tree, table)
     guesses = {name: _guesses(name, variable, table) for name, variable in needs.items()}
+    if tree.training is None:
+        # Gaps only widen what a printed tree allows, so they cannot be confirmed.
+        guesses = {k: (g for g in each if not g.needs_proof) for k, each in guesses.items()}
     first = {name: next(each, Recoding()) for name, each in guesses.items()}
 
     def tried(recodings: Mapping[str, Recoding]) -> _Attempt:
@@ -211,7 +217,7 @@ def _other_gaps(name: str, values: NDArray[Any]) -> Iterator[Recoding]:
     for code in _CODES_FOR_A_GAP:
         if code in (known.min(), known.max()):
             blanked = Vector("numeric", np.where(values == code, np.nan, values))
-            yield Recoding(blanked, _gaps_note(name, [str(code)]))
+            yield Recoding(blanked, _gaps_note(name, [str(code)]), code == 0)
     for value in (np.median(known), known.mean(), 0.0) if gaps.any() else ():
         note = say("The gaps in {name!r} became {value}.", name=name, value=f"{value:.7g}")
         yield Recoding(Vector("numeric", np.where(gaps, value, values)), note)
@@ -260,7 +266,8 @@ def _as_levels(name: str, given: Vector, levels: tuple[str, ...]) -> Iterator[Re
         note = say("In {name!r}, {labels} became {level!r}.", **facts)
         yield Recoding(relabelled(dict.fromkeys(strange, absent[0])), note)
     if 0 < len(strange) <= _MOST_PERMUTED:
-        yield Recoding(relabelled(dict.fromkeys(strange)), _gaps_note(name, strange))
+        is_odd = not all(map(_GAP_WORD.fullmatch, strange))
+        yield Recoding(relabelled(dict.fromkeys(strange)), _gaps_note(name, strange), is_odd)
     if vector.missing.any() and not strange:
         commonest = levels[np.bincount(_codes(vector, levels)[~vector.missing]).argmax()]
         for level in (*absent[:2], commonest):

@@ -18,10 +18,13 @@ class Rounded:
     text: str
     low: float
     high: float
+    slack: float = 0.0
+    """How much further off a fraction may be, if the final zeros of `123,600` are rounding."""
 
     def holds(self, low: float, high: float | None = None) -> bool:
         """Whether it may be this value, or some value in this range."""
-        return self.low <= (low if high is None else high) and low <= self.high
+        slack = self.slack if math.isfinite(low) and low % 1 else 0.0
+        return self.low - slack <= (low if high is None else high) and low <= self.high + slack
 
 
 def half_unit(value: float, digits: int) -> float:
@@ -47,6 +50,7 @@ def read_figures(cells: Sequence[str], has_decimal_comma: bool) -> list[Rounded 
     ]
     numbers = [Decimal(match[2]).as_tuple() for match in found if match and not match[1]]
     digits = max((len(number.digits) for number in numbers), default=1)
+    fewer = max((len("".join(map(str, n.digits)).rstrip("0")) for n in numbers), default=1)
     place = min((int(number.exponent) for number in numbers), default=0)
     figures: list[Rounded | None] = []
     for cell, match in zip(cells, found, strict=True):
@@ -58,5 +62,8 @@ def read_figures(cells: Sequence[str], has_decimal_comma: bool) -> list[Rounded 
         low, high = value - margin * (1 + 1e-6), value + margin * (1 + 1e-6)
         if match[1]:
             low, high = (-math.inf, value) if match[1][0] in "<≤" else (value, math.inf)
-        figures.append(Rounded(cell.strip(), low * unit, high * unit))
+        slack = (
+            max(half_unit(value, max(fewer, 2)) - margin, 0) if place >= 0 and not match[1] else 0
+        )
+        figures.append(Rounded(cell.strip(), low * unit, high * unit, slack * unit))
     return figures
