@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import stattree as st
-from stattree.analysis.periods.report import cautions
 from stattree.analysis.sources.database import sampling
 
 
@@ -53,9 +52,7 @@ def test_a_finding_says_how_it_stands_over_the_years(lifts, pattern, rests_on):
     assert (test["pattern"], test["df"]) == (pattern, 3)
     assert (row["p_consistent"] > 0.05) == (pattern == "consistent")
     assert row["rests_on"] == rests_on or (rests_on is None and pd.isna(row["rests_on"]))
-    assert (f"rests on year {rests_on} alone" in cautions(result.periods).get(2, "")) == bool(
-        rests_on
-    )
+    assert (f"rests on year {rests_on} alone" in " ".join(str(result).split())) == bool(rests_on)
 
 
 def test_a_segment_that_is_only_more_common_in_a_bad_year_is_told_apart():

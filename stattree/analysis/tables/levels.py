@@ -90,7 +90,7 @@ def _place_of(factor: RatingFactor, level: Any) -> int:
     raise StattreeError(f"{factor.name} has no level {level!r} to be the base. It has {known}.")
 
 
-@np.errstate(divide="ignore", invalid="ignore")
+@np.errstate(all="ignore")
 def _relativities(table: pd.DataFrame, reference: Any) -> dict[str, Floats]:
     """The limits join those of the two estimates on a log scale (Zou and Donner, 2008)."""
     mean, low, high = (table[key].to_numpy() for key in ("estimate", "conf_low", "conf_high"))

@@ -17,6 +17,8 @@ from stattree.analysis.tables.glm import MOST_LEVELS, FactorModel
 from stattree.stats.intervals import Floats
 
 _NEEDED = ("n", "actual", "base", "spread", "yy", "ye", "ee")
+# With this many or fewer, residuals are not trusted at all. Found by simulation.
+_CLAIMS_TO_A_PARAMETER = 5
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,22 @@ def _p_value(
     return float(np.max(p_values))
 
 
+def _overfit(outcome: Outcome, sums: Sums, pooled: float, parameters: int) -> float:
+    """How much to raise the dispersion of a fit that may have bent to a few large amounts.
+
+    With few claims to a parameter, it goes back to that of the intercept alone, as in a score test.
+    """
+    if outcome.distribution.is_signed or not 0 < pooled < np.inf:
+        return 1.0
+    actual = sums["actual"].sum()
+    mean = np.full(len(sums["n"]), actual / sums["base"].sum())
+    unexplained = _residuals(outcome, sums, mean)["squares"].sum() / sums["spread"].sum()
+    claims = actual**2 / sums["yy"].sum()  # Equal claims that would be as variable.
+    return float(
+        max(unexplained / pooled, 1) ** min(_CLAIMS_TO_A_PARAMETER * parameters / claims, 1)
+    )
+
+
 def _dispersions(
     outcome: Outcome, sums: Sums, residuals: Sums, parameters: int, clusters: float
 ) -> tuple[list[Floats], float]:
@@ -151,12 +169,16 @@ def _dispersions(
     rows, spread, base = sums["n"].sum(), sums["spread"], sums["base"]
     spare_df = rows - parameters
     pooled = residuals["squares"].sum() / residuals["spread"].sum() * rows / spare_df
+    overfit = _overfit(outcome, sums, pooled, parameters)
+    pooled *= overfit
     if outcome.kind != "amount":  # Counts have a variance of their own to fall back on.
         least = 1.0 if outcome.kind == "frequency" else 0.0
         pooled = max(pooled, least) if spare_df > 0 and pooled > 0 else 1.0
         spare_df = spare_df if spare_df > 0 else np.inf
     is_known = (residuals["spread"] > 0) & (sums["n"] > 1)
-    own = np.where(is_known, residuals["squares"] * sums["n"] / (sums["n"] - 1), pooled * spread)
+    own = np.where(
+        is_known, overfit * residuals["squares"] * sums["n"] / (sums["n"] - 1), pooled * spread
+    )
     choices = [pooled * spread, own]
     if outcome.cluster:
         mean = sums["actual"] / base

@@ -56,7 +56,10 @@ def _answer(view: BasisView, is_alone: bool) -> Iterator[str]:
 
     (found, others), (pairs, apart) = _ranked(view, pairs=False), _ranked(view, pairs=True)
     if found:
-        yield say("The {measure} varies with {names}.", measure=measure, names=names(found))
+        if view.is_absolute:
+            yield say("It varies with {names}.", names=names(found))
+        else:
+            yield say("The {measure} varies with {names}.", measure=measure, names=names(found))
         if others and is_alone:
             yield say("No overall difference is shown for {names}.", names=names(others, True))
     elif others:
@@ -92,7 +95,15 @@ def portfolio(views: Sequence[BasisView]) -> str:
             "measure": view.measure,
             "estimate": scale.with_limits(root.estimate, root.conf_low, root.conf_high),
         }
-        if view is views[0] or root.n != views[0].root.n:
+        if view.is_absolute:
+            totals = {"actual": scale.total(root.actual), "expected": scale.total(root.expected)}
+            text = say(
+                "Over all {size}, the actual is {actual} and the expected {expected}.",
+                size=facts["size"],
+                **totals,
+            )
+            parts.append(say("{name}: {text}", name=view.title, text=text) if views[1:] else text)
+        elif view is views[0] or root.n != views[0].root.n:
             parts.append(say("Over all {size}, the {measure} is {estimate}.", **facts))
         else:
             parts.append(say("The {measure} is {estimate}.", **facts))

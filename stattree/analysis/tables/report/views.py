@@ -1,5 +1,6 @@
 """One basis's tables in the reader's words. Make a view while a document is built."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,9 @@ from stattree.analysis.tables.factors import RatingFactor
 from stattree.analysis.tables.facts import Basis, TableFacts
 from stattree.analysis.wording import Scale
 from stattree.messages import level_of, named, say, worded
+
+# A word that says what happened, as "no", "2" and "false" do not.
+_CAUSE = re.compile(r"(?i)(?!true$|false$|none$|other$)[^\W\d].{3,}")
 
 
 def views_of(result: TableFacts) -> list["BasisView"]:
@@ -31,7 +35,7 @@ def level_titles(factor: RatingFactor) -> list[str]:
 class _FineScale(Scale):
     """Neighbouring levels are close, so a small percentage has three significant digits too.
 
-    One `cause` of several is known by its own name.
+    A `cause`, such as surrender, is known by its own name.
     """
 
     cause: str | None = None
@@ -65,9 +69,10 @@ class BasisView:
     @cached_property
     def scale(self) -> Scale:
         levels = self.basis.levels
-        outcomes = [basis.levels.outcome for basis in self.bases]
-        are_causes = len({each.name for each in outcomes}) < len({each.event for each in outcomes})
-        cause = levels.outcome.event if are_causes else None
+        outcome = levels.outcome
+        is_one_column = all(each.levels.outcome.name == outcome.name for each in self.bases)
+        is_named = outcome.event and _CAUSE.fullmatch(outcome.event)
+        cause = outcome.event if is_named and is_one_column else None
         typical = float(self.root["estimate"])
         return _FineScale(levels.outcome, typical, levels.options.conf_level, cause)
 
