@@ -78,6 +78,15 @@ def test_one_adjustment_covers_every_level_and_term():
         (pd.Categorical(["low", "high"] * 9, ["low", "mid", "high"]), {}, ["low", "high"]),
         (pd.Categorical(["65+", "<18", "18-64"] * 9), {}, ["<18", "18-64", "65+"]),
         (pd.date_range("2021-03-01", "2024-02-01"), {}, ["2021", "2022", "2023", "2024"]),
+        (
+            np.append(
+                np.arange("2021-03", "2024-03", dtype="datetime64[M]"),
+                [np.datetime64("9999-12")] * 9,
+            ).astype("datetime64[s]"),
+            {},
+            ["2021", "2022", "2023", "2024+"],
+        ),
+        (["(missing)", None, "a"] * 9, {}, ['"(missing)"', "a", "(missing)"]),
         (pd.date_range("2023-01-01", "2024-06-30"), {}, ["2023 Q1", *[...] * 4, "2024 Q2"]),
         (pd.date_range("2024-01-01", "2024-03-31"), {}, ["2024-01", "2024-02", "2024-03"]),
     ],
@@ -224,6 +233,13 @@ def test_terms_of_noise_are_seldom_significant(kind):
     assert kind == "amounts" or (tests["p_classic"] < 0.05).sum() > 17
 
 
+def test_a_model_that_bends_to_large_claims_finds_nothing_given_the_others():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({f"x{at}": rng.integers(0, 5, 1500) for at in range(24)})
+    data["y"] = (rng.random(1500) < 0.15) * rng.lognormal(7, 1.4, 1500)
+    assert (st.factor_tables("y ~ .", data).tests["p_given_others"] < 0.05).sum() <= 3
+
+
 CALLS = [
     ("claims", {"exposure": "exposure", "cluster": "policyholder", "by": "start_date"}),
     ("amount", {"premium": "earned", "exposure": "exposure", "cap": 5000, "by": "use"}),
@@ -297,6 +313,7 @@ def test_a_base_level_is_named_as_it_is_typed(base):
     [
         ("region:use:body", {}, "one factor, or two"),
         ("region/use", {}, "one factor, or two"),
+        ("claims + use", {}, "both the response and a factor"),
         ("1", {}, "names no factor"),
         ("policy_id", {}, "names people or policies"),
         ("region:usage", {}, "no column 'usage'"),

@@ -92,6 +92,8 @@ def factor_tables(
         variables = first.variables
         if not variables:
             raise FormulaError(f"The formula {formula!r} names no factor.")
+        if twice := [each for each in parsed.responses if each in variables]:
+            raise FormulaError(f"{deparse(twice[0])!r} is both the response and a factor.")
         chosen = replace(whole, terms=tuple(Term(True, variable) for variable in variables))
         experiences = [Experience(requests[0][0], first)]
         for name, response, own in requests[1:]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -49,7 +50,11 @@ def band_dates(days: Expression, spread: Distribution, asked: Any = USUAL_BANDS)
     elif _are_few(spread, most := _most(asked)):
         return Grouping(days)
     else:
-        ends = [spread.values[0], *_quantiles(spread, [0.001, 0.999]), spread.values[-1]]
+        ends = [
+            spread.values[0],
+            *_quantiles(_real_dates(spread), [0.001, 0.999]),
+            spread.values[-1],
+        ]
         months = (
             np.array(ends).astype("datetime64[D]").astype("datetime64[M]").astype(int) + 1970 * 12
         )
@@ -64,6 +69,15 @@ def band_dates(days: Expression, spread: Distribution, asked: Any = USUAL_BANDS)
         starts = (firsts[1:] - 1970 * 12).astype("datetime64[M]").astype("datetime64[D]")
     bounds = tuple(f'as.Date("{start}")' for start in starts)
     return Banding(days, tuple(starts.astype(float).tolist()), bounds, tuple(titles))
+
+
+def _real_dates(spread: Distribution) -> Distribution:
+    """Without those that stand for "never" or "unknown", such as 9999-12-31 and 1900-01-01."""
+    years = 1970 + spread.values / 365.25
+    is_real = (years > 1901) & (years < 2200)
+    if not spread.counts[is_real].any():
+        return spread
+    return replace(spread, values=spread.values[is_real], counts=spread.counts[is_real])
 
 
 def _period_title(months: int, step: int) -> str:

@@ -10,7 +10,13 @@ import pandas as pd
 
 from stattree.analysis.outcomes.sums import Places, Sums
 from stattree.analysis.sources.crossing import Banding, CellSums, CrossPlan, Margin
-from stattree.analysis.sources.partitions import MAX_GROUPS, Group, Grouping, display_order
+from stattree.analysis.sources.partitions import (
+    MAX_GROUPS,
+    MISSING_LEVEL,
+    Group,
+    Grouping,
+    display_order,
+)
 from stattree.analysis.sources.source import Counted, RowSource
 from stattree.analysis.tables.bands import USUAL_BANDS, band_dates, band_number
 from stattree.data.formulas.evaluation import compute, match_name
@@ -101,7 +107,11 @@ def tabulate(
                 f"{factor.name!r} names people or policies, and a table would list them. Leave it "
                 "out of the formula, or give it as the cluster."
             )
-        shown.append(replace(factor, levels=tuple(groups[code] for code in present)))
+        levels = [groups[code] for code in present]
+        if MISSING_LEVEL in labels and len(labels) < len(levels):  # It must not pass for the gaps.
+            twin = labels.index(MISSING_LEVEL)
+            levels[twin] = replace(levels[twin], label=f'"{MISSING_LEVEL}"')
+        shown.append(replace(factor, levels=tuple(levels)))
         ranks.append(np.zeros(len(groups), np.int64))
         ranks[-1][present] = np.arange(len(present))
 

@@ -93,7 +93,7 @@ def terminal_document(result: SegmentFacts, width: int) -> Document:
         *findings.remarks(selection, with_rules=True),
         tables.terminal_table(selection, width),
         *findings.why_p_values_differ(terms),
-        *period_blocks(terms),
+        *periods.period_blocks(terms),
         Paragraph(basis.reconciliation_in_brief(terms)),
         *map(Paragraph, result.notes),
         *([Paragraph(result.verification.verdict)] if result.verification else []),

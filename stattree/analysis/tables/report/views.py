@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from stattree.analysis.sources.crossing import Margin
-from stattree.analysis.sources.partitions import MISSING_LEVEL
 from stattree.analysis.tables.factors import RatingFactor
 from stattree.analysis.tables.facts import Basis, TableFacts
 from stattree.analysis.wording import Scale
@@ -131,7 +130,7 @@ class BasisView:
             else {"first": "level"}
         )
         for factor, (name, key) in zip(factors, keys.items(), strict=True):
-            stored = (level.label or MISSING_LEVEL for level in factor.levels)
+            stored = (str(level.title) for level in factor.levels)
             words = dict(zip(stored, level_titles(factor), strict=True))
             rows = rows.assign(**{name: [words.get(level, level) for level in rows[key]]})
         if not factors[1:]:
