@@ -19,6 +19,8 @@ from stattree.report.document import Figure, Heading
 MOTOR = st.datasets.motor_claims()
 MOTOR = MOTOR.assign(earned=4 * MOTOR["power"] * MOTOR["exposure"], claimed=MOTOR["claims"] > 0)
 ROWS = MOTOR.drop(columns="policyholder")
+MONTHS = np.arange("2021-03", "2024-03", dtype="datetime64[M]")
+WITH_PLACEHOLDERS = np.append(MONTHS, [np.datetime64("9999-12")] * 9).astype("datetime64[s]")
 
 
 def frequency(right, data=ROWS, **options):
