@@ -6,6 +6,7 @@ from typing import Any
 from stattree.data.formulas.syntax import Column, r_source
 from stattree.data.labels import number_label
 from stattree.tree.settings import Parms
+from stattree.tree.structure import WEIGHTS_ARRAY
 
 
 def _vector(numbers: Iterable[float]) -> str:
@@ -40,7 +41,8 @@ def r_call(
     arguments = {
         "formula": formula,
         "data": "data",
-        "weights": weights and ("weights" if weights == "<array>" else r_source(Column(weights))),
+        "weights": weights
+        and ("weights" if weights == WEIGHTS_ARRAY else r_source(Column(weights))),
         "method": method and f'"{method}"',
         "parms": _parms(parms),
         "cost": cost and _vector(cost),

@@ -23,6 +23,7 @@ from stattree.interop.r_call import Workspace
 from stattree.tree.model import FittedRows, Provenance, Tree
 from stattree.tree.nodes import Node, Split
 from stattree.tree.settings import Control, Parms, make_control
+from stattree.tree.structure import WEIGHTS_ARRAY
 
 # No date is this many days from 1970, and no recent time is this few seconds from it.
 _DAYS_OR_SECONDS = 1e6
@@ -180,7 +181,7 @@ def with_rows(
         is_place = index.dtype.kind == "i" and 1 <= index.min() <= index.max() <= len(weights)
         weights = weights[index.to_numpy() - 1] if is_place else None
     is_weighted = code.type != "null" and any(node.weight != node.n for node in tree.nodes)
-    name = expression.name if isinstance(expression, Column) and is_column else "<array>"
+    name = expression.name if isinstance(expression, Column) and is_column else WEIGHTS_ARRAY
     tree = replace(tree, weights=name if is_weighted else None)
     if len(where.value) != size:
         return tree  # The model was stripped of its rows to make it small.

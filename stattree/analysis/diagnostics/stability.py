@@ -29,6 +29,7 @@ from stattree.stats import arguments
 from stattree.tree.model import Tree
 from stattree.tree.rules import short_rules
 from stattree.tree.settings import shows_keywords
+from stattree.tree.structure import WEIGHTS_ARRAY
 
 _RESAMPLES = (20, 100)
 _MOST_RESAMPLES = 100_000
@@ -114,7 +115,7 @@ def _origins(found: Segments, data: Any) -> tuple[Tree, Places, Regrowable]:
         return tree, tree.locate(), found._search
     if tree is None or tree.formula is None or data is None:
         raise StattreeError("stability needs a result of segment, or an rpart tree with its data.")
-    if tree.weights == "<array>" or found.outcome.trials:
+    if tree.weights == WEIGHTS_ARRAY or found.outcome.trials:
         raise StattreeError("To regrow this tree, its weights must be a column, with no trials.")
     with open_data(data, tree=tree) as (source, _):
         names = (*found.outcome.columns, *parse_formula(tree.formula).columns, tree.weights or "")
