@@ -61,6 +61,11 @@ _HAS_ZONE: Final = {
     "spark": "TYPEOF(:x) = 'timestamp'",
     "postgres": "CAST(PG_TYPEOF(:x) AS TEXT) = 'timestamp with time zone'",
 }
+# Older versions would take text with an offset to UTC.
+_DUCKDB_CLOCK: Final = (
+    "CASE WHEN TYPEOF(:x) = 'VARCHAR' THEN CAST(REGEXP_REPLACE(CAST(:x AS TEXT), "
+    r"'(:[\d.]+) ?[+-][\d:]+$', '\1') AS TIMESTAMP) ELSE CAST(:x AS TIMESTAMP) END"
+)
 _SPARK_EPOCH: Final = "TIMESTAMP_NTZ '1970-01-01 00:00:00'"
 
 
@@ -150,6 +155,8 @@ class Engine:
     def on_clock(self, sql: Sql, zone: str | None) -> Sql:
         """Dates, times or ISO text as times with no zone. Text keeps the time that it shows."""
         plain = self._timestamp(sql)
+        if self.name == "duckdb":
+            plain = self.native(_DUCKDB_CLOCK, x=sql)
         if not zone or self.name not in _HAS_ZONE:
             return plain
         seconds = 0
