@@ -13,6 +13,11 @@ result = st.segment(
 )
 result.save(
     Path(__file__).with_suffix(".html"),
+    labels={
+        "exposure": {"unit": "policy years"},
+        "driver_age": "driver's age",
+        "start_date": "start date",
+    },
     title="Claim frequency in a synthetic motor book",
     purpose="To find the groups whose claim frequency differs, and to confirm them on a holdout.",
 )

@@ -128,6 +128,8 @@ def _level(column: str, level: str, plain: str | None) -> str:
 def _measured(number: str, column: str) -> str:
     if not (unit := label_of(column).unit):
         return number
+    if number.isdigit() and len(number) > len("2026"):
+        number = f"{int(number):,}"
     if unit[-1] in _BEFORE_THE_NUMBER:
         digits = number.lstrip("+-")
         return number.removesuffix(digits) + unit + digits

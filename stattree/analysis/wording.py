@@ -22,6 +22,14 @@ from stattree.report.formats import (
 # Rarer events than this are counted per 1,000.
 _LEAST_PERCENT = 0.01
 _WHOLE_TOTALS = 200
+ROLE_NAMES = {
+    "exposure": say("exposure"),
+    "expected": say("expected"),
+    "premium": say("premium"),
+    "weights": say("weights"),
+    "trials": say("trials"),
+    "cluster": say("cluster"),
+}
 _PLAIN_EVENTS = ("1", "true", "yes")
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stattree.errors import StattreeError
 from stattree.messages import say
-from stattree.report.document import Block, Bullets, Callout, Document, Heading, Paragraph
+from stattree.report.document import Block, Callout, Document, Heading, Paragraph
 from stattree.report.job import flat
 from stattree.report.result import Result
 
@@ -45,13 +45,16 @@ class Combined(Result):
         summary: list[Block] = [Heading(say("Summary"))]
         body: list[Block] = []
         appendix: list[Block] = []
-        answers, warnings, number = [], [], 0
+        answers, warnings, number, follows_text = [], [], 0, False
         for part in self.parts:
             if isinstance(part, str):
                 # What comes before the first result introduces the summary.
+                is_new = number and not follows_text
+                body += [Heading(say("Remarks"), 2)] if is_new else []
                 (body if number else summary).extend(_paragraphs(part))
+                follows_text = True
                 continue
-            number, report = number + 1, describe(part)
+            number, report, follows_text = number + 1, describe(part), False
             title = say("{number}. {title}", number=number, title=report.title)
             body += [Heading(title, new_page=number == 1), *beneath(report.blocks)]
             appendix += [Heading(title), *beneath(report.appendix)] if report.appendix else []
@@ -61,7 +64,9 @@ class Combined(Result):
                 for block in report.blocks
                 if isinstance(block, Callout) and block.tone == "warning"
             ]
-        return Document(say("Memorandum"), [*summary, Bullets(answers), *warnings, *body], appendix)
+        return Document(
+            say("Memorandum"), [*summary, *map(Paragraph, answers), *warnings, *body], appendix
+        )
 
 
 def combine(*parts: Result | str) -> Combined:

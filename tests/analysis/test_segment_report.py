@@ -89,6 +89,12 @@ def test_a_complement_is_not_counted_as_a_finding():
     assert list(result.findings.columns[:3]) == ["rule", "estimate", "verdict"]
 
 
+def test_a_large_segment_like_the_remainder_is_no_finding(lapse):
+    # The book has one planted segment. The 79% with a high grade are low only beside it.
+    assert (lapse.findings["verdict"] == "lower").any()
+    assert table_named(lapse, "Findings")["n"].tolist() == [1457, 9708 - 1457, 9708]
+
+
 def test_the_memos_sentences_hold_no_code():
     book = BOOK.rename(columns={"grade": "bonus grade"})
     result = st.segment("I(non_renewal > 0) ~ `bonus grade` + vehicle_cover", book)
@@ -154,7 +160,7 @@ def test_rows_that_rest_above_the_leaves_are_classified_too():
 def test_a_caution_stands_beside_the_finding_that_it_weakens(lapse):
     shaky = dataclasses.replace(lapse, recovery=dict.fromkeys(lapse.recovery, 0.35))
     (bullets,) = (block for block in memo(shaky) if isinstance(block, doc.Bullets))
-    assert re.match("Segment A, .* finds it again in only 35% of resamples", bullets.items[0])
+    assert re.match("Segment A, .* finds it again in 35% of resamples", bullets.items[0])
     assert table_named(shaky, "Findings")["stable"].iloc[0] == "no"
     steady = dataclasses.replace(lapse, recovery=dict.fromkeys(lapse.recovery, 0.95))
     assert table_named(steady, "Findings")["stable"].iloc[0] == "yes"

@@ -106,7 +106,13 @@ def test_a_stored_message_is_worded_again():
 
 @pytest.mark.parametrize(
     ("unit", "number", "text"),
-    [("years", "25", "25 years"), ("€", "-1,200", "-€1,200"), ("%", "5", "5%"), ("", "5", "5")],
+    [
+        ("years", "25", "25 years"),
+        ("€", "-1,200", "-€1,200"),
+        ("%", "5", "5%"),
+        ("", "5", "5"),
+        ("yen", "1320000", "1,320,000 yen"),
+    ],
 )
 def test_a_unit_stands_where_readers_expect_it(unit, number, text):
     with in_language("en", {"x": Label(unit=unit)}):

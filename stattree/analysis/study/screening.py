@@ -12,6 +12,7 @@ from stattree.analysis.outcomes.outcome import Outcome
 from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.outcomes.sums import Places, Sums
 from stattree.analysis.sources.sample import Sample
+from stattree.analysis.wording import ROLE_NAMES
 from stattree.data.formulas.evaluation import find_column
 from stattree.data.formulas.formula import Formula
 from stattree.data.formulas.predictors import Predictor
@@ -71,7 +72,7 @@ def choose_predictors(
         advice = " Name a column in the formula to use it all the same." * bool(reasons)
         raise FormulaError(f"The formula {formula.text!r} leaves no predictors.{why}{advice}")
     excluded = {
-        name: say("it is the {role}", role=role)
+        name: say("it is the {role}", role=ROLE_NAMES.get(role, role))
         for name, role in roles.items()
         if formula.has_dot and Column(name) not in chosen
     }

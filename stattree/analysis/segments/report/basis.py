@@ -10,8 +10,9 @@ from stattree.analysis.segments.facts import SegmentFacts
 from stattree.analysis.segments.r_check import why_no_script
 from stattree.analysis.segments.report.terms import Terms
 from stattree.analysis.sources.source import Reconciliation
+from stattree.analysis.wording import ROLE_NAMES
 from stattree.data.reading_notes import reading_notes, skip_reason
-from stattree.messages import joined, listed, named, say, say_count, sentences
+from stattree.messages import joined, listed, named, say, say_count, sentences, worded
 from stattree.report.document import Block, Bullets, Facts, Paragraph
 from stattree.report.formats import format_level
 from stattree.tree.privacy import private_columns
@@ -20,14 +21,6 @@ from stattree.version import __version__
 _LIBRARIES = ("numpy", "pandas", "scipy", "numba")
 _MOST_SPELLINGS = 12
 _MOST_NAMES = 30
-_ROLES = {
-    "exposure": say("Exposure"),
-    "expected": say("Expected"),
-    "premium": say("Premium"),
-    "weights": say("Weight"),
-    "trials": say("Trials"),
-    "cluster": say("Cluster"),
-}
 
 
 def _tables(result: SegmentFacts) -> dict[str, Reconciliation]:
@@ -116,7 +109,10 @@ def reconciliation(terms: Terms) -> list[Block]:
     by_type: dict[str, list[str]] = {}
     for name, kind in result.reconciliation.types.items():
         by_type.setdefault(kind, []).append(named(name))
-    roles = {_ROLES.get(role, role): named(name) for role, name in result.outcome.roles.items()}
+    roles = {
+        worded(ROLE_NAMES[role]).capitalize(): named(name)
+        for role, name in result.outcome.roles.items()
+    }
     types: dict[str, str] = {
         say("Read as {kind}", kind=kind): listed(names, _MOST_NAMES)
         for kind, names in by_type.items()

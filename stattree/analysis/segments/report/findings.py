@@ -101,11 +101,11 @@ def _count(selection: Selection) -> str:
 
 
 def _chief(selection: Selection) -> str:
-    """The finding that amounts to most."""
+    """The finding with the strongest evidence."""
     terms, rows = selection.terms, selection.listed
     if rows.empty:
         return ""
-    row: Any = rows.iloc[rows["gap"].abs().argmax()]
+    row: Any = rows.iloc[rows["statistic"].abs().fillna(0).argmax()]
     facts = {
         "rule": in_prose(terms.rules[row.node]),
         "measure": terms.scale.measure,
@@ -283,8 +283,7 @@ def _described(terms: Terms, row: Any) -> Iterator[str]:
 def _cautions(terms: Terms, row: Any) -> Iterator[str]:
     if (recovery := terms.result.recovery.get(row.node, 1.0)) < STABLE:
         yield say(
-            "Caution: its edges are unsure, as the search finds it again in only {share} of "
-            "resamples.",
+            "Caution: its edges are unsure, as the search finds it again in {share} of resamples.",
             share=format_number(recovery, "percent", 0),
         )
     if _LARGE_SHARE <= getattr(row, "largest_share", 0) <= 1 and row.verdict == "higher":

@@ -3,6 +3,7 @@
 import string
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -46,12 +47,17 @@ class Selection:
 
     @cached_property
     def found(self) -> pd.DataFrame:
-        """Where the segments make up the whole, the largest is only the others' complement."""
-        rows, terms = self._significant, self.terms
-        is_whole = len(rows) > 1 and rows["n"].sum() == terms.root.n
-        if is_whole and self.is_disjoint and not terms.is_against_expected:
-            return rows.drop(rows["base"].idxmax()) if terms.result.tree else rows
-        return rows
+        """The largest is only the others' complement if it stands for all the rows they leave."""
+        rows, terms, root = self._significant, self.terms, self.terms.root
+        if len(rows) < 2 or terms.result.tree is None or terms.is_against_expected:
+            return rows
+        largest: Any = rows.iloc[rows["base"].argmax()]
+        others = rows[rows["node"] != largest.node]
+        if rows["n"].sum() == root.n:
+            return others
+        left = (root.actual - rows["actual"].sum()) / (root.base - rows["base"].sum())
+        is_like_the_rest = largest.conf_low <= left <= largest.conf_high
+        return others if is_like_the_rest and 2 * largest.base > root.base else rows
 
     @cached_property
     def listed(self) -> pd.DataFrame:
