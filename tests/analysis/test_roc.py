@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import trapezoid
 
 import stattree as st
 
@@ -88,7 +89,7 @@ def test_long_curve_is_thinned_without_changing_its_area():
     curve = st.roc(actual, np.maximum(actual + rng.normal(size=len(actual)), 0))
     drawn = curve.curve()
     assert len(drawn.x) <= 4000
-    assert np.trapezoid(drawn.y, drawn.x) == pytest.approx(curve.auc, abs=1e-4)
+    assert trapezoid(drawn.y, drawn.x) == pytest.approx(curve.auc, abs=1e-4)
 
 
 def test_paired_test_names_its_scores(credit):

@@ -43,8 +43,8 @@ def test_frequency_agrees_with_a_poisson_glm_with_sandwich_errors(data, cluster)
     row = st.rule_tests("age < 40", data, response="claims", exposure="years", cluster=cluster)
     row = row.table.iloc[1]
     design = sm.add_constant((data["age"] < 40) * 1.0)
-    model = sm.GLM(data["claims"], design, sm.families.Poisson(), exposure=data["years"])
-    groups = data["holder"] if cluster else np.arange(len(data))
+    model = sm.GLM(data["claims"], design, sm.families.Poisson(), exposure=data["years"].to_numpy())
+    groups = data["holder"].to_numpy() if cluster else np.arange(len(data))
     fit = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
     assert row["ratio"] == pytest.approx(np.exp(fit.params["age"]))
     # The pooled variance stands in where it is the larger, so the test is never the more liberal.

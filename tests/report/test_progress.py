@@ -35,9 +35,10 @@ def on_terminal(steps, columns=80, interrupt=False):
         output = b""
         try:
             while chunk := os.read(reader, 4096):
-                if interrupt and not output:
-                    process.send_signal(signal.SIGINT)
                 output += chunk
+                if interrupt and output.count(b"Regrowing") > 1:  # The first bar is complete.
+                    process.send_signal(signal.SIGINT)
+                    interrupt = False
         except OSError:  # how Linux says that the other end has closed
             pass
     os.close(reader)
