@@ -111,6 +111,18 @@ def command(name, formula, *flags, is_first=False):
     return prepare
 
 
+def saving(ending):
+    def prepare(data):
+        return functools.partial(st.segment("lapse ~ .", data).save, f"report.{ending}")
+
+    return Contest(
+        f"saving eudirectlapse's segments as .{ending}",
+        real("eudirectlapse.csv.gz"),
+        prepare,
+        against_earlier=True,
+    )
+
+
 CONTESTS = {
     "credit": Contest(
         "German credit, 1,000 × 20", credit, rpart("Good.Loan ~ ."), "rpart(Good.Loan ~ ., d)",
@@ -162,6 +174,16 @@ CONTESTS = {
         "`segment` on {rows:,} × 20, against one tree", synthetic(),
         lambda data: functools.partial(st.segment, "y ~ .", data),
         "rpart(y ~ ., d, cp = 0.001, xval = 0)",
+    ),
+    "postcodes": Contest(
+        "`segment` on beMTPL97 with postcodes, against one tree", real("beMTPL97.rda"),
+        lambda data: functools.partial(st.segment, f"{FREQUENCY} + factor(postcode)", data),
+        f"rpart({FREQUENCY} + factor(postcode), d, cp = 0.0005, xval = 0)",
+    ),
+    **{ending: saving(ending) for ending in ("html", "docx", "xlsx")},
+    "compare": Contest(
+        "`compare` on {rows:,} × 20", synthetic(),
+        lambda data: functools.partial(st.compare, "y ~ .", data), against_earlier=True,
     ),
     "million": Contest(
         "{rows:,} × 20, cp 0.001", synthetic(),

@@ -31,7 +31,7 @@ from stattree.tree.nodes import lineage
 
 # rpart's own search is used if any other of its settings is given.
 _OWN_CONTROLS = {"maxdepth", "minbucket", "minsplit", "maxcompete"}
-_RESAMPLES, _CELLS_TO_RESAMPLE, _ROWS_TO_RESAMPLE = (10, 20), 20_000_000, 200_000
+_RESAMPLES, _CELLS_IN_RESAMPLE = (10, 20), 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,9 @@ def propose_found(study: Study, controls: Mapping[str, Any]) -> Proposal:
     if len(numbers) > 1 and study.outcome.dispersion:
         notes.append(say("Summarised cells cannot be resampled, so stability is not measured."))
     elif len(numbers) > 1:
-        cells = min(len(search.rows), _ROWS_TO_RESAMPLE) * len(search.predictors)
-        bootstrap = Bootstrap(tree, tree.locate(), search, options.seed, _ROWS_TO_RESAMPLE)
-        replicates = bootstrap.replicates(int(np.clip(_CELLS_TO_RESAMPLE // cells, *_RESAMPLES)))
+        most_rows = _CELLS_IN_RESAMPLE / len(search.predictors)
+        bootstrap = Bootstrap(tree, tree.locate(), search, options.seed, most_rows)
+        replicates = bootstrap.replicates(_RESAMPLES[search.cells < _CELLS_IN_RESAMPLE / 4])
         recovered = dict(zip(numbers, recovery(replicates).tolist(), strict=True))
     elif len(grown.nodes) > 1:
         notes.append(

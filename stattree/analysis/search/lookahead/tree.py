@@ -52,8 +52,9 @@ class TreeBuilder:
                 nodes.append(node)
                 return
             terms = self.terms.take(branch.positions, axis=0)
+            fitted = self.search.order.take(branch.positions)
             splits = [
-                self._split(division.variable, inside, branch.positions, terms, sums)
+                self._split(division.variable, inside, fitted, terms, sums)
                 for division, inside in [
                     (branch.division, branch.inside),
                     *((c, c.inside) for c in branch.competitors),
@@ -116,7 +117,7 @@ class TreeBuilder:
         return gain / whole.risk if self.growth.method == "anova" else gain
 
     def _split(
-        self, variable: int, inside: Mask, positions: Places, terms: Floats, sums: Floats
+        self, variable: int, inside: Mask, fitted: Places, terms: Floats, sums: Floats
     ) -> tuple[Split, Floats]:
         """The split that sends the lower mean left, and the sums of its inside."""
         variable, inner = self.search.variables[variable], inside @ terms
@@ -124,17 +125,22 @@ class TreeBuilder:
             self.growth.frame.predictors[variable],
             LEFT if _is_lower(inner, sums) else RIGHT,
         )
-        values = self.growth.frame.columns[variable].take(self.search.order[positions])
+        values = self.growth.frame.columns[variable].take(fitted)
         is_known = values >= 0 if predictor.is_factor else ~np.isnan(values)
         # rpart sends an unforeseen value to the larger child, and leaves it behind on a tie.
         missing = unforeseen = LEFT if 2 * inner[0] == sums[0] else NOWHERE
+        count = round(sums[0])
         if not is_known.all():
             missing = side if inside[is_known.argmin()] else -side
-        count = round(float(is_known @ terms[:, 0]))
+            count, values, inside = (
+                round(terms[is_known, 0].sum()),
+                values[is_known],
+                inside[is_known],
+            )
         split = Split(
             variable, missing=missing, count=count, improve=self._improvement(inner, sums)
         )
-        low, high = values[inside & is_known], values[~inside & is_known]
+        low, high = values.compress(inside), values.compress(~inside)
         if predictor.kind == "factor":
             sides = np.full(len(predictor.levels), unforeseen)
             sides[low], sides[high] = side, -side
