@@ -21,6 +21,7 @@ BOOSTING = "gradient boosting"
 _EXACT_SVM_ROWS, _EXACT_SVM_COLUMNS = 5_000, 64
 _SVM_ROWS, _SVM_LANDMARKS = 30_000, 300
 _ROWS_A_TREE, _FOREST_DEPTH = 20_000, 14
+_MANY_EVENTS = 100_000
 _SMALL_FOREST_WORK = 40_000
 _FAMILIES = {0: say("normal"), 1: say("Poisson"), 1.5: say("Tweedie (power 1.5)"), 2: say("gamma")}
 _TITLES = {
@@ -145,6 +146,10 @@ def _boosting(task: Task, width: int) -> Recipe:
         "validation_fraction": 0.15,
         "random_state": task.seed,
     }
+    if (
+        rarest >= _MANY_EVENTS
+    ):  # There is little noise to fit, so fewer and larger steps do as well.
+        settings |= {"learning_rate": 0.3, "max_iter": 60, "max_leaf_nodes": 16}
     if task.kind == "classes":
         model = HistGradientBoostingClassifier(**settings)
     else:
