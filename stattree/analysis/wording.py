@@ -183,7 +183,7 @@ class Scale:
 
     def total_column(self, key: str, header: str, largest: float = math.inf) -> TableColumn:
         """A column of sums of the outcome, with decimals only if the `largest` is small."""
-        digits = 0 if largest >= _WHOLE_TOTALS else 1 + (largest < _WHOLE_TOTALS / 10)
+        digits = 0 if largest >= _WHOLE_TOTALS else 1 + int(largest < _WHOLE_TOTALS / 10)
         if self.outcome.kind == "amount":
             return TableColumn(key, self._in_money(header), "amount", digits=digits)
         is_whole = key in ("actual", "events") and not self.outcome.weights

@@ -74,7 +74,7 @@ def classes(options: Namespace) -> int:
 
 
 def review(options: Namespace) -> int:
-    if "expected" not in options:
+    if "expected" not in options and "premium" not in options:
         raise StattreeError("Name the tariff's prediction, as in --expected glm.")
     return _search(options, st.review, flags.REVIEW)
 

@@ -1,5 +1,6 @@
 """A tree as one SQL expression that sends each row where `Tree.apply` does."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -224,7 +225,8 @@ class _RoutingWriter:
         predictor, engine = self.tree.predictors[split.variable], self.engine
         value = self.value(split.variable)
         if predictor.kind in ("date", "datetime"):
-            if isinstance(predictor.expression, Column) and engine.name != "sqlite":
+            is_plain = isinstance(predictor.expression, Column) and math.isfinite(split.cut)
+            if is_plain and engine.name != "sqlite":
                 name = predictor.expression.name
                 column = engine.on_clock(engine.name_of(name), engine.zones.get(name))
                 return column, engine.moment(split.cut, predictor.kind)

@@ -55,9 +55,12 @@ def test_an_engine_gives_the_same_classes(towns, duck):
     pd.testing.assert_frame_equal(result.table, towns.table)
 
 
-def test_a_number_is_cut_where_its_risk_changes():
+def test_a_number_is_cut_where_its_risk_changes(duck):
     result = st.tariff_classes("claims ~ age", book(), exposure="years")
     assert result.table["rule"].tolist() == ["age < 30", "age ≥ 30"]
+    new = pd.DataFrame({"age": [5, 29, 30, None]})
+    in_sql = duck.from_df(new).project(f"{result.to_sql('duckdb')} AS x").df()["x"]
+    assert in_sql.tolist() == result.apply(new).tolist() == [1, 1, 2, 2]
 
 
 @pytest.mark.parametrize(("lift", "count"), [(1, 2), (5, 3)])

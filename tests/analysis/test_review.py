@@ -126,6 +126,17 @@ def test_severity_and_an_engine(duck):
     )
 
 
+def test_a_loss_ratio_with_or_without_a_model():
+    data = book(20_000)
+    data["paid"] = np.random.default_rng(6).gamma(4 * data["claims"], 250)
+    data = data.assign(earned=1600 * data["glm"], model=1000 * data["glm"])
+    formula = FORMULA.replace("claims", "paid")
+    alone = st.review(formula, data, premium="earned").table
+    assert alone["multiplier"][0] == pytest.approx(data["paid"].sum() / data["earned"].sum())
+    beside = st.review(formula, data, premium="earned", expected="model").table
+    np.testing.assert_allclose(beside["multiplier"], alone["multiplier"][1:])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

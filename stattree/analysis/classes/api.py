@@ -198,20 +198,15 @@ def _with_missing(
 
 def _with_default(tree: Tree, default: int) -> Tree:
     """Send a new level, and a missing value that no row had, to the default class."""
-    nodes, path = [], lineage(default)
+    nodes, path, first = [], lineage(default), tree.nodes[0].primary
     for node in tree.nodes:
-        if (split := node.primary) and node.number in path:
-            side = RIGHT if path[node.depth + 1] % 2 else LEFT
-            split = replace(
-                split, unseen=side, missing=split.missing if split.count < node.n else side
-            )
-            if split.sides and node.number == 1:
-                is_new = np.array(split.sides) == NOWHERE
-            if split.sides:
-                split = replace(split, sides=tuple(np.where(is_new, side, split.sides).tolist()))
+        if split := node.primary:
+            side = RIGHT if node.number in path and path[node.depth + 1] % 2 else LEFT
+            split = replace(split, missing=split.missing if split.count < node.n else side)
+            if split.sides and first and first.sides:
+                sides = np.where(np.array(first.sides) == NOWHERE, side, split.sides)
+                split = replace(split, sides=tuple(sides.tolist()), unseen=side)
             node = replace(node, primary=split)
-        elif split and split.sides:
-            node = replace(node, primary=replace(split, unseen=LEFT))
         nodes.append(node)
     return replace(tree, nodes=tuple(nodes))
 

@@ -19,7 +19,7 @@ def review(
     formula: str,
     data: Any,
     *,
-    expected: Any,
+    expected: Any = None,
     challenger: Any = None,
     max_corrections: int = 10,
     folds: int = 5,
@@ -49,7 +49,8 @@ def review(
     challenger : a second model's prediction, to set against the first
     max_corrections : the most corrections to propose
     folds : the folds that prove the gain, unless there is a holdout
-    event, outcome, exposure, cluster, weights, trials, premium, cap : as for `segment`
+    premium : for a loss ratio. Without `expected`, the premium itself is reviewed.
+    event, outcome, exposure, cluster, weights, trials, cap : as for `segment`
     spread_excess, by, holdout, conf_level, seed, simulations : as for `segment`
     alpha : the chance of any correction to a tariff that is right
 
@@ -64,7 +65,14 @@ def review(
     True
     """
     keywords = dict(locals())
-    if expected is None:
+    if premium is not None:
+        # A loss ratio is an amount for each unit of premium, and the premium is itself a model.
+        keywords |= {"premium": None, "outcome": outcome or "amount"}
+        if expected is None:
+            keywords["expected"] = premium
+        elif exposure is None:
+            keywords["exposure"] = premium
+    if keywords["expected"] is None:
         raise StattreeError('review needs the tariff\'s prediction, as in expected="glm".')
     most = _whole_number(max_corrections, "max_corrections", 1, MOST_CORRECTIONS)
     folds = _whole_number(folds, "folds", 2, MOST_FOLDS)

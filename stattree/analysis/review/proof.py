@@ -89,6 +89,7 @@ def _ranks(values: Floats) -> Places:
     return np.unique(values.astype(np.float32), return_inverse=True)[1]
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def _gini(rows: Rows, predicted: Floats) -> float:
     """Twice the area above the Lorenz curve of the outcome against exposure, by predicted rate."""
     exposure = rows.or_ones(rows.exposure)
