@@ -3,6 +3,7 @@
 import pytest
 from scipy.stats import binom
 
+from benchmarks import calibration_holdouts, calibration_intervals
 from benchmarks.calibration import ALPHA, Study, planted_study
 from benchmarks.calibration_settings import SETTINGS
 
@@ -72,3 +73,18 @@ def test_finds_the_planted_segment_more_often_than_a_holdout_and_corrects_its_bi
     figures = planted_study(None, "first < 0.5 and second >= 0.6").measure({"power": 20})
     assert figures["power"][0] >= max(0.5, figures["holdout"][0])
     assert abs(figures["corrected_bias"][0]) <= abs(figures["raw_bias"][0]) / 2
+
+
+def test_the_highest_segments_interval_covers_where_the_classic_one_fails():
+    found = calibration_intervals.measure("yes-no", 1.55, "segment", 40)
+    assert len(found) >= 10
+    assert (1 - found["coverage"]).sum() <= most_by_chance(len(found))
+    assert found["classic_coverage"].mean() < 0.8
+    assert found["width"].mean() <= 1.7
+
+
+def test_renewals_that_keep_their_luck_seldom_give_a_finding():
+    runs = [calibration_holdouts.verdicts("persistent", 1, run) for run in range(60)]
+    found = sum(bool(verdicts & {"higher", "lower"}) for verdicts, _ in runs)
+    assert found <= most_by_chance(60)
+    assert found < sum(is_found for _, is_found in runs)
