@@ -154,13 +154,21 @@ def _redrawn_ranks(amounts: Floats, stratum: Codes, cluster: Codes | None) -> Dr
     ranks = np.empty(len(amounts))
     ranks[order] = np.arange(len(amounts)) - (counts.cumsum() - counts).repeat(counts)
     width, donations = (1 - 1e-9) / counts[stratum], _Donations(cluster)
+    size_class = _size_classes(donations.lengths, len(donations.lengths))
+    members, sizes = size_class.argsort(kind="stable"), np.bincount(size_class)
+    first, peers = (sizes.cumsum() - sizes)[size_class], sizes[size_class]
 
     def draw(random: Generator) -> Any:
-        units = len(donations.lengths)
-        taken = donations.rows(random, random.integers(units, size=units))
+        taken = donations.rows(random, members[first + random.integers(peers)])
         return (ranks[taken] + random.random(len(taken))) * width[taken]
 
     return draw
+
+
+def _size_classes(sizes: NDArray[Any], informative: int) -> Codes:
+    count = int(np.clip(informative // _LEAST_IN_STRATUM, 1, _MOST_STRATA))
+    edges = np.quantile(sizes, np.arange(1, count) / count)
+    return np.unique(edges.searchsorted(sizes), return_inverse=True)[1]
 
 
 class _Donations:
@@ -212,9 +220,7 @@ def _shuffled_ratios(rows: Rows) -> Draw:
     units = donations.units
     sizes = np.bincount(units, weights)
     informative = np.count_nonzero(np.bincount(units, rows.value != 0))
-    count = int(np.clip(informative // _LEAST_IN_STRATUM, 1, _MOST_STRATA))
-    edges = np.quantile(sizes, np.arange(1, count) / count)
-    stratum = np.unique(edges.searchsorted(sizes), return_inverse=True)[1]
+    stratum = _size_classes(sizes, int(informative))
     members = [np.flatnonzero(stratum == code) for code in range(stratum.max() + 1)]
 
     # Size may go with a real segment, so every stratum is moved to one mean.
