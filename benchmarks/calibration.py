@@ -98,7 +98,7 @@ class Study:
             control = vars(grown.control) | {
                 name: getattr(grown.control, name) // 2 for name in ("minbucket", "minsplit")
             }
-            parms = {"split": "information"} if grown.method == "class" else {"shrink": 0}
+            parms = {"class": {"split": "information"}, "poisson": {"shrink": 0}}.get(grown.method)
             options = {"method": grown.method, "parms": parms, "weights": grown.weights}
             tree = st.rpart(grown.formula, training, control=control, **options)
         else:

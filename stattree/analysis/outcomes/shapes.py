@@ -23,9 +23,6 @@ _DEEPEST = 4
 _LEVEL = 0.1
 # Neighbouring cuts are worth about this many separate tests.
 _CUTS_WORTH = 8
-_HEAVIEST_TAIL = 0.9
-_POINTS_FOR_AMOUNT = 8
-_LEAST_POINTS = 4096
 
 
 def shape_strata(amounts: Floats, where: Codes, columns: Sequence[NDArray[Any]], n: int) -> Codes:
@@ -122,45 +119,20 @@ def _best_split(
     return best
 
 
-@dataclass(frozen=True, eq=False)
 class Quantiles:
-    """Each stratum's quantile function, as a run of `points`, with its mean."""
+    """Each stratum's amounts in order, and their mean."""
 
-    points: Floats
-    starts: Codes
-    sizes: Codes
-    means: Floats
-
-    @classmethod
-    def of(cls, amounts: Floats, stratum: Codes, is_signed: bool) -> "Quantiles":
-        runs = [_smoothed(amounts[stratum == code], is_signed) for code in range(stratum.max() + 1)]
-        sizes, means = np.array([len(run) for run in runs]), np.array([run.mean() for run in runs])
-        return cls(np.concatenate(runs), sizes.cumsum() - sizes, sizes, means)
+    def __init__(self, amounts: Floats, stratum: Codes) -> None:
+        self.order, self.sizes = np.lexsort((amounts, stratum)), np.bincount(stratum)
+        self.starts, self.points = self.sizes.cumsum() - self.sizes, amounts[self.order]
+        self.means = np.bincount(stratum, amounts) / self.sizes
 
     def at(self, stratum: Codes, chance: Floats) -> Floats:
-        return self.points[self.starts[stratum] + (chance * self.sizes[stratum]).astype(np.intp)]
+        places = self.starts[stratum] + (chance * self.sizes[stratum]).astype(np.intp)
+        return np.asarray(self.points[places])
 
-
-def _smoothed(amounts: Floats, is_signed: bool) -> Floats:
-    """Evenly spaced quantiles. A sample seldom holds the largest amounts, so its tail is fitted."""
-    each = max(_POINTS_FOR_AMOUNT, _LEAST_POINTS // len(amounts))
-    ordered = np.sort(amounts)
-    if not is_signed:
-        return _with_tail(ordered, each)
-    middle, half = np.median(ordered), len(ordered) // 2
-    below, above = middle - ordered[:half][::-1], ordered[half:] - middle
-    return middle + np.append(-_with_tail(below, each)[::-1], _with_tail(above, each))
-
-
-def _with_tail(ordered: Floats, each: int) -> Floats:
-    """Each amount `each` times, but the largest as a Pareto tail with Hill's (1975) index."""
-    points, count = ordered.repeat(each), int(np.sqrt(np.count_nonzero(ordered)))
-    # Equal largest amounts are at a limit.
-    if count < 2 or ordered[-1] == ordered[-2]:
-        return points
-    threshold = ordered[-count - 1]
-    # One standard error more, as the samples that mislead are those whose tail looks light.
-    index = min(np.log(ordered[-count:] / threshold).mean() * (1 + count**-0.5), _HEAVIEST_TAIL)
-    beyond = np.arange(count * each - 0.5, 0, -1) / (count * each)
-    points[-count * each :] = threshold * beyond**-index
-    return points
+    def ranks(self) -> Codes:
+        """Each amount's place in its stratum."""
+        ranks = np.empty_like(self.order)
+        ranks[self.order] = np.arange(len(ranks)) - self.starts.repeat(self.sizes)
+        return ranks

@@ -20,6 +20,7 @@ from stattree.stats.intervals import Floats
 Draw = Callable[[Generator], NDArray[Any]]
 Frailty = Callable[[Generator], Floats | float]
 _MOST_STRATA = 8
+_EVENT_SHAPE = 6  # Found by simulation.
 _LEAST_IN_STRATUM = 40
 
 
@@ -73,9 +74,9 @@ def _shuffled(value: Floats) -> Draw:
 def _counts(rows: Rows, means: Floats) -> Draw:
     frailty, total = _frailty(rows.value, means, rows.cluster), round(rows.value.sum())
     if isinstance(rows.outcome.baseline, Hazard):
-        # An event also cuts its own row's base short, which skews the statistic upwards. Events
-        # of varying size have that skew.
-        shape, drop = 2 * len(rows) / total, _dropping(total, means, frailty)
+        # An event also cuts its own row's base short, which lengthens the statistic's tails.
+        # Events of slightly varying size make up for that.
+        shape, drop = _EVENT_SHAPE * len(rows) / total, _dropping(total, means, frailty)
         return lambda random: np.bincount(
             drop(random), random.gamma(shape, 1 / shape, total), len(means)
         )
@@ -117,7 +118,7 @@ def _of_like_shape(rows: Rows, columns: Sequence[NDArray[Any]], is_scattered: bo
     stratum = shape_strata(amounts, where, [*columns, *sizes], len(rows))
     if not stratum.any():
         return None
-    quantiles = Quantiles.of(amounts, stratum[where], is_signed)
+    quantiles = Quantiles(amounts, stratum[where])
     means, mean = quantiles.means[stratum], rows.value.sum() / base.sum()
     if is_scattered:
         # Each stratum keeps its claims' frequency, and their size makes up the one mean.
@@ -134,7 +135,7 @@ def _of_like_shape(rows: Rows, columns: Sequence[NDArray[Any]], is_scattered: bo
             )
 
         return scatter
-    ranks = _redrawn_ranks(amounts, stratum, rows.cluster)
+    ranks = _redrawn_ranks(quantiles, stratum, rows.cluster)
     return lambda random: (
         base * _moved(quantiles.at(stratum, ranks(random)), means, mean, is_signed)
     )
@@ -146,14 +147,12 @@ def _moved(amounts: Floats, means: Floats, wanted: Floats | float, is_signed: bo
     return wanted * np.divide(amounts, means, out=np.ones(len(amounts)), where=means > 0)
 
 
-def _redrawn_ranks(amounts: Floats, stratum: Codes, cluster: Codes | None) -> Draw:
+def _redrawn_ranks(quantiles: Quantiles, stratum: Codes, cluster: Codes | None) -> Draw:
     """Uniform numbers, as alike within a cluster as the amounts' ranks in their strata are."""
     if cluster is None:
-        return lambda random: random.random(len(amounts))
-    order, counts = np.lexsort((amounts, stratum)), np.bincount(stratum)
-    ranks = np.empty(len(amounts))
-    ranks[order] = np.arange(len(amounts)) - (counts.cumsum() - counts).repeat(counts)
-    width, donations = (1 - 1e-9) / counts[stratum], _Donations(cluster)
+        return lambda random: random.random(len(stratum))
+    ranks, donations = quantiles.ranks(), _Donations(cluster)
+    width = (1 - 1e-9) / quantiles.sizes[stratum]
     size_class = _size_classes(donations.lengths, len(donations.lengths))
     members, sizes = size_class.argsort(kind="stable"), np.bincount(size_class)
     first, peers = (sizes.cumsum() - sizes)[size_class], sizes[size_class]

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 from scipy import special
 
+from stattree.analysis.outcomes.baselines import Hazard
 from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.outcomes.sums import Places
 from stattree.analysis.search.lookahead import kernels
@@ -101,6 +102,8 @@ class Scanner:
         total, sum_of_squares = ones @ values, ones @ squares
         best, where = np.zeros((2, len(bins) + len(pairs), 2, size))
         variance = sum_of_squares / total[kernels.SPREAD]
+        if isinstance(self.rows.outcome.baseline, Hazard) and not self.is_robust:
+            variance = np.minimum(variance, means)  # The log-rank variance is at most Poisson's.
         scale = self._scale(means, self.dispersion * means if self.dispersion else variance)
         space = self._workspace(len(pairs) > 0, width, size)
         kernels.scan(
