@@ -239,7 +239,7 @@ def test_a_large_tree_keeps_its_report_short(tmp_path):
     tree = st.rpart("non_renewal ~ .", BOOK, cp=0, minbucket=30, xval=0)
     result = st.node_tests(tree, BOOK, simulations=99)
     shown = table_named(result, "Segments")
-    assert len(shown) == 31 < len(table_named(result, "Full table")) == len(tree.nodes)
+    assert len(shown) == 25 < len(table_named(result, "Full table")) == len(tree.nodes)
     assert set(shown["parent"].dropna()) <= set(shown["node"])
     assert len(pages(result, tmp_path)) <= 5
 

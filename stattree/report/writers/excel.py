@@ -192,7 +192,7 @@ def _table_sheet(book: _Book, table: doc.Table, caption: str) -> str:
         title = one_line(column.title)
         needs = [display_width(row[at].text) + 2 * row[at].indent for row in rows]
         words = (display_width(word) * 9 // 8 for word in title.split())
-        width = min(max([*needs, *words, min(len(title), 12)]) + 3, _WIDEST)
+        width = min(max([*needs, *words, min(display_width(title), 18)]) + 3, _WIDEST)
         total += width
         sheet.set_column(at, at, width)
         side = "right" if column.numeric else "left"

@@ -43,12 +43,14 @@ def what_could_show(terms: Terms) -> str:
     if not math.isfinite(large):
         return say("A small or weak segment can go unseen in data of this size.")
     scale = terms.scale
+    # "Per 1,000" is said once.
+    shown = scale.number if scale.kind == "per_mille" else scale.quantity
     facts = {
         "power": format_level(POWER),
         "large": format_level(_SHARES[0]),
         "small": format_level(_SHARES[1]),
-        "first": scale.quantity(large),
-        "second": scale.quantity(small),
+        "first": shown(large),
+        "second": shown(small),
         "whole": scale.quantity(terms.root.estimate),
     }
     if not math.isfinite(small):

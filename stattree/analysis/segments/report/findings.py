@@ -112,6 +112,8 @@ def _chief(selection: Selection) -> str:
         "estimate": terms.scale.quantity(row.estimate),
         "rest": terms.scale.quantity(row.rest_estimate),
     }
+    if terms.scale.kind == "per_mille":
+        facts["rest"] = terms.scale.number(row.rest_estimate)
     if terms.is_against_expected:
         if terms.result.tree:
             return say("Where {rule}, the A/E is {estimate}.", **facts)
@@ -136,6 +138,13 @@ def portfolio(terms: Terms) -> str:
         estimate = terms.with_limits(root)
         whole = say("Over all {size}, the {measure} is {estimate}.", **facts, estimate=estimate)
     parts = [whole, cap_sentence(terms)]
+    if (
+        (exposure := result.outcome.roles.get("exposure"))
+        and scale.kind == "percent"
+        and result.outcome.kind == "binary"
+        and not result.outcome.expected
+    ):
+        parts.append(say("Rates are per unit of {exposure}.", exposure=named(exposure)))
     if weights := result.outcome.roles.get("weights"):
         parts.append(say("Rows are weighted by {name}.", name=named(weights)))
     if result.holdout:
@@ -239,18 +248,39 @@ def remarks(
     if rows.empty:
         return [Paragraph(text) for text in [_no_finding(terms)] if text]
     leading = set(rows["gap"].abs().nlargest(_MOST_DESCRIBED).index)
-    items = []
+    items, unsure = [], []
     row: Any
     for row in rows.itertuples():
         cautions = list(_cautions(terms, row))
         is_described = with_rules or (row.Index in leading and not cautions_only)
+        if (recovery := terms.result.recovery.get(row.node, 1.0)) < STABLE:
+            if is_described:
+                cautions.append(_unsure(recovery))
+            else:
+                unsure.append(row.letter)
         if cautions or is_described:
             name = say("Segment {letter}", letter=row.letter)
             if with_rules:
                 name = say("{name} ({rule})", name=name, rule=terms.rules[row.node])
             details = _described(terms, row) if is_described else ()
             items.append(sentences([_introduced(row, name), *details, *cautions]))
+    if unsure:
+        items.append(
+            say_count(
+                "Caution: segment {letters} is not stable, so its edges are unsure.",
+                "Caution: segments {letters} are not stable, so their edges are unsure.",
+                len(unsure),
+                letters=listed(unsure),
+            )
+        )
     return [Bullets(items)]
+
+
+def _unsure(recovery: float) -> str:
+    return say(
+        "Caution: its edges are unsure, as the search finds it again in {share} of resamples.",
+        share=format_number(recovery, "percent", 0),
+    )
 
 
 def _introduced(row: Any, name: str) -> str:
@@ -281,11 +311,6 @@ def _described(terms: Terms, row: Any) -> Iterator[str]:
 
 
 def _cautions(terms: Terms, row: Any) -> Iterator[str]:
-    if (recovery := terms.result.recovery.get(row.node, 1.0)) < STABLE:
-        yield say(
-            "Caution: its edges are unsure, as the search finds it again in {share} of resamples.",
-            share=format_number(recovery, "percent", 0),
-        )
     if _LARGE_SHARE <= getattr(row, "largest_share", 0) <= 1 and row.verdict == "higher":
         share = format_number(row.largest_share, "percent", 0)
         yield say("Caution: one row makes up {share} of its total.", share=share)

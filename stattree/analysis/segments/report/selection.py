@@ -10,7 +10,7 @@ import pandas as pd
 from stattree.analysis.segments.report.terms import Terms
 from stattree.messages import say
 
-_MOST_LISTED = 8
+_MOST_LISTED = 6
 _TOTALS = ("n", "exposure", "premium", "weight", "actual", "expected", "base", "gap")
 
 

@@ -9,7 +9,7 @@ from stattree.report.cells import grids_of
 from stattree.report.document import Kind, Table, TableColumn, infer_columns
 from stattree.tree.nodes import lineage
 
-_MOST_ROWS = 31
+_MOST_ROWS = 25
 _MOST_PRINTED = 63
 _ROOM_FOR_RULES = 34
 _ON_THE_ESTIMATES_SCALE = (
