@@ -132,7 +132,7 @@ class Scale:
             return None
         magnitude = math.floor(math.log10(abs(self.typical)))
         if self.kind == "percent":
-            return max(1 + (self.typical < 2 * _LEAST_PERCENT), -1 - magnitude)
+            return max(2 if self.typical < 2 * _LEAST_PERCENT else 1, -1 - magnitude)
         return max(0, 2 - magnitude - 3 * (self.kind == "per_mille"))
 
     def number(self, value: float) -> str:
