@@ -78,3 +78,10 @@ def test_no_two_classes_share_a_name(modules):
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(name)
     assert {name: places for name, places in homes.items() if len(places) > 1} == {}
+
+
+def test_nothing_imports_py4j(modules):
+    """Spark Connect's client has none."""
+    nodes = (node for syntax in modules.values() for node in ast.walk(syntax))
+    lines = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert [line for line in lines if "py4j" in line] == []

@@ -1,7 +1,6 @@
 """A column means in DuckDB, Spark and a Parquet folder what it means in pandas."""
 
 import datetime
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -166,12 +165,7 @@ def test_thousands_of_levels_are_counted_in_the_engine(duck):
     }
 
 
-def test_spark_needs_no_py4j(spark, monkeypatch):
-    """Spark Connect's client has none."""
-    table = spark.sql("SELECT id, id % 2 AS y, RAISE_ERROR('broken') = 1 AS bad FROM range(60)")
-    monkeypatch.setitem(sys.modules, "py4j.protocol", None)
-    monkeypatch.delitem(sys.modules, "stattree.interop.spark_tables", raising=False)
-    assert counts("id < 20", table) == [20]
-    monkeypatch.undo()
+def test_an_error_in_spark_is_a_data_error(spark):
+    table = spark.sql("SELECT id % 2 AS y, RAISE_ERROR('broken') = 1 AS bad FROM range(60)")
     with pytest.raises(st.DataError, match="Spark could not read the table"):
         counts("bad = true", table)
