@@ -13,6 +13,7 @@ LAYERS = [
     "version",
     "errors",
     "messages",
+    "locale",
     "files",
     "progress",
     "data",
