@@ -52,7 +52,7 @@ class Selection:
         if len(rows) < 2 or terms.result.tree is None or terms.is_against_expected:
             return rows
         largest: Any = rows.iloc[rows["base"].argmax()]
-        others = rows[rows["node"] != largest.node]
+        others: pd.DataFrame = rows[rows["node"] != largest.node]
         if rows["n"].sum() == root.n:
             return others
         left = (root.actual - rows["actual"].sum()) / (root.base - rows["base"].sum())
