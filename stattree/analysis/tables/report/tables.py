@@ -105,7 +105,15 @@ def level_table(view: BasisView, term: str, width: int | None = None) -> Table:
     base = say("Relativities are to “{level}”.", level=rows["title"][rows["is_base"]].iloc[0])
     notes = sentences(["" if is_hidden["relativity"] else base, _bands_note(view, term), cut])
     caption = say("The {measure} by {name}", measure=view.measure, name=view.name(term))
-    return Table(rows, columns, caption, name=view.name(term), note=notes, keys=len(keys))
+    return Table(
+        rows,
+        columns,
+        caption,
+        name=view.name(term),
+        note=notes,
+        keys=len(keys),
+        spare=["credibility", "n"],
+    )
 
 
 def _is_cramped(table: Table, width: int) -> bool:
