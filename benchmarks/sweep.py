@@ -72,7 +72,9 @@ FUNCTIONS = {
     "node_tests": lambda case: case.result,
     "rule_tests": lambda case: st.rule_tests("factor6", case.data, response="y"),
     "factor_tables": lambda case: st.factor_tables(FORMULA, case.data),
-    "tariff_classes": lambda case: st.tariff_classes(f"y ~ {case.data.columns[-2]}", case.data),
+    "tariff_classes": lambda case: st.tariff_classes(
+        "y ~ town" if "town" in case.data else "y ~ amount1", case.data
+    ),
     "review": lambda case: st.review(FORMULA, case.data, expected=case.score.clip(0.01, 0.99)),
     "prop_test": lambda case: st.prop_test(pd.crosstab(case.data["factor6"], case.data["y"])),
     "chisq_test": lambda case: st.chisq_test(case.data["factor6"], case.data["y"]),
