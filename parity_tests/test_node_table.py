@@ -33,9 +33,11 @@ def test_each_node_against_the_rest(r, credit, correct):
 
 
 def test_a_holdout_is_exact_where_counts_are_small(r, credit):
-    tree, data = credit
+    whole, data = credit
     held = data[::3]
-    table = st.node_tests(tree, data.drop(held.index), holdout=held).table[1:]
+    training = data.drop(held.index)
+    tree = st.rpart(whole.formula, training, maxdepth=4, cp=0.005, xval=0)
+    table = st.node_tests(tree, training, holdout=held).table[1:]
     assert set(table["test"]) == {"Fisher's exact test", "two-proportion z-test"}
     answer = r(
         """p <- mapply(function(a, n, b, m, exact) {
