@@ -414,6 +414,10 @@ def test_an_edit_is_blamed_on_the_model(handed, edit):
         ("rpart(log(cost) ~ log(value) + age + end, d, cp = 0.002)", "log(cost)"),
         ("rpart(cbind(years, claims) ~ age + zone, d)", "cbind(years, claims)"),
         ("rpart(Surv(years, lapse) ~ age + zone, d)", "Surv(years, lapse)"),
+        (
+            "d$year[1:90 * 7] <- d$zone[1:50] <- NA; save_file(d, na = '?'); grow(na.omit(d))",
+            "lapse",
+        ),
         ("grow(d[d$year > 2020, ])", "lapse"),
         ("set.seed(123); grow(d[sample(n, 700), ], minsplit = 5)", "lapse"),
     ],

@@ -1,5 +1,6 @@
 """Simple filters that a script may have put the rows through, leaving no trace in the model."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from stattree.errors import DataError
 from stattree.messages import say
 
 Mask = NDArray[np.bool_]
+GAP_WORD = re.compile(r"\W*(|9+|-1|n\W?a|null|none|missing|unknown|不明)\W*", re.IGNORECASE)
 _FEW_VALUES, _FEW_TO_COMBINE, _MOST_COLUMNS = 30, 8, 200
 
 
@@ -31,6 +33,15 @@ class FilterColumn:
         """Each row's rank among the distinct values, with -1 for a gap, and those values."""
         values = np.where(self.vector.missing, np.nan, self.vector.values)
         return pd.factorize(values, sort=True)
+
+    @property
+    def may_be_gaps(self) -> Mask:
+        """Gaps, and the words and codes that `na.strings` may have made gaps."""
+        vector = self.vector
+        if not vector.has_levels:
+            return vector.missing | np.isin(vector.values, (-99, -999, -9999))
+        is_word = [bool(level and GAP_WORD.fullmatch(level)) for level in vector.levels]
+        return np.asarray(vector.per_level(is_word, 1) == 1)
 
     def label(self, rank: int) -> str:
         value, vector = self.ranked[1][rank], self.vector

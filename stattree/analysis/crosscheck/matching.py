@@ -71,25 +71,29 @@ class RowMatcher:
         paths = [lineage(node.number) for node in self.tree.nodes]
         return np.array([[node.number in path for path in paths] for node in self.tree.nodes])
 
-    def _share_of_sizes(self, places: Places, slack: int) -> float:
+    def _share_of_sizes(self, places: Places, is_exact: bool) -> float:
         """How many nodes have their size, given that rows which stop above one may belong in it."""
         stopping = np.bincount(self.where[places], minlength=len(self._within))
         least, more = self._within @ stopping, self._within.T @ stopping - stopping
         sizes = np.array([node.n for node in self.tree.nodes])
+        if is_exact:
+            return float((least == sizes).mean())
+        slack = 1 + self.size // 500  # A rounded cut may move a few rows.
         return float(((least - slack <= sizes) & (sizes <= least + more + slack)).mean())
 
     def is_convincing(self, places: Places) -> bool:
         """Whether rows that resemble the model's are its own, even if they do not recount."""
         is_large = len(self.tree.nodes) >= _NODES_TO_CONVINCE
-        return bool(self.records) or (is_large and self._share_of_sizes(places, 0) >= 0.75)
+        return bool(self.records) or (
+            is_large and self._share_of_sizes(places, is_exact=True) >= 0.75
+        )
 
     def likeness(self, places: Places) -> float:
         """From 0 for any rows to 1 for rows that may well be the model's, in its order."""
         if len(places) != self.size:
             return 0.0
         if not self.records:
-            # A rounded cut may move a few rows.
-            return self._share_of_sizes(places, 1 + self.size // 500)
+            return self._share_of_sizes(places, is_exact=False)
         if all(
             (ours[places[:_GLANCE]] != own[:_GLANCE]).mean() > 0.25 for ours, own in self.records
         ):

@@ -59,7 +59,7 @@ class _PrintedTrial:
                         replace(each.tree, nodes=self.tree.nodes, parms=priors), places
                     )
                     counts += [again] if again and again.agrees and len(again.nodes) > 1 else []
-            self._counts[key] = min(counts, key=lambda c: (len(c.wrong), c.distance), default=None)
+            self._counts[key] = min(counts, key=lambda c: c.misfit, default=None)
         return self._counts[key]
 
     def _count(self, tree: Tree, places: Places) -> PrintedCount | None:
@@ -108,7 +108,7 @@ def check_printed(
     if not note_rows(found, trial.matcher, trial.selection, recodings):
         return found
     is_named = outcome_of(tree).expression != UNKNOWN_OUTCOME
-    if best is None or not (is_named or best.agrees or best.distance < _FURTHEST):
+    if best is None or not (is_named or 1 not in best.wrong or best.distance < _FURTHEST):
         raise StattreeError(
             f"The outcome {outcome_of(tree).name!r} is not of the printed tree's kind."
             if is_named

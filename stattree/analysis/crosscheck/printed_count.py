@@ -46,6 +46,11 @@ class PrintedCount:
         ]
 
     @property
+    def misfit(self) -> tuple[bool, int, float]:
+        """An outcome that gives the root's figures beats any that does not."""
+        return 1 in self.wrong and len(self.wrong) > 1, len(self.wrong), self.distance
+
+    @property
     def agrees(self) -> bool:
         return not (self.wrong_sizes or self.wrong_figures or self.wrong_cuts)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from stattree.analysis.crosscheck.filters import GAP_WORD
 from stattree.analysis.crosscheck.findings import shown_labels
 from stattree.analysis.crosscheck.reading import plain_variables, units_a_day
 from stattree.data.collation import sort_levels
@@ -33,7 +34,6 @@ from stattree.tree.model import Tree
 _ROWS_TO_TRY, _FEWEST_TRIALS, _MOST_TRIALS = 4_000_000, 12, 150
 _MOST_PERMUTED, _MOST_RELABELLED = 4, 200
 _CODES_FOR_A_GAP = (-1, -9, -99, -999, -9999, 99, 999, 9999, 99999, 999999, 0)
-_GAP_WORD = re.compile(r"\W*(|9+|-1|n\W?a|null|none|missing|unknown|不明)\W*", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![\d.])-?(?:\d+(?:\.\d+)?(?:e[+-]?\d+)?|Inf)")
 
 
@@ -43,6 +43,7 @@ class Recoding:
 
     values: Vector | None = None
     note: str = ""
+    is_duration: bool = False
     needs_proof: bool = False
     """Whether it makes gaps of values that do not look like gaps."""
 
@@ -111,7 +112,9 @@ def best_reading(
         if guess.note and any(best.misfit) and (best.suspects is None or name in best.suspects)
     ]
     for name in doubtful:
-        find_column(table, name)
+        # Where the rows are not found, that says more than a duration's absence does.
+        if best.suspects is not None or not chosen[name].is_duration:
+            find_column(table, name)
     if any(chosen[name] is not first[name] for name in doubtful):
         chosen |= {name: first[name] for name in doubtful}
         best = tried(chosen)
@@ -169,7 +172,7 @@ def _durations(name: str, times: Mapping[str, Vector], variable: Predictor) -> I
             has_times = "datetime" in (times[end].kind, times[start].kind)
             for units in dict.fromkeys([units_a_day(days) if has_times else 1, 1]):
                 kind: Any = variable.kind if variable.kind == "date" else "numeric"
-                yield Recoding(Vector(kind, days * units), note)
+                yield Recoding(Vector(kind, days * units), note, is_duration=True)
 
 
 def _recodings(
@@ -217,7 +220,7 @@ def _other_gaps(name: str, values: NDArray[Any]) -> Iterator[Recoding]:
     for code in _CODES_FOR_A_GAP:
         if code in (known.min(), known.max()):
             blanked = Vector("numeric", np.where(values == code, np.nan, values))
-            yield Recoding(blanked, _gaps_note(name, [str(code)]), code == 0)
+            yield Recoding(blanked, _gaps_note(name, [str(code)]), needs_proof=code == 0)
     for value in (np.median(known), known.mean(), 0.0) if gaps.any() else ():
         note = say("The gaps in {name!r} became {value}.", name=name, value=f"{value:.7g}")
         yield Recoding(Vector("numeric", np.where(gaps, value, values)), note)
@@ -266,8 +269,10 @@ def _as_levels(name: str, given: Vector, levels: tuple[str, ...]) -> Iterator[Re
         note = say("In {name!r}, {labels} became {level!r}.", **facts)
         yield Recoding(relabelled(dict.fromkeys(strange, absent[0])), note)
     if 0 < len(strange) <= _MOST_PERMUTED:
-        is_odd = not all(map(_GAP_WORD.fullmatch, strange))
-        yield Recoding(relabelled(dict.fromkeys(strange)), _gaps_note(name, strange), is_odd)
+        is_odd = not all(map(GAP_WORD.fullmatch, strange))
+        yield Recoding(
+            relabelled(dict.fromkeys(strange)), _gaps_note(name, strange), needs_proof=is_odd
+        )
     if vector.missing.any() and not strange:
         commonest = levels[np.bincount(_codes(vector, levels)[~vector.missing]).argmax()]
         for level in (*absent[:2], commonest):

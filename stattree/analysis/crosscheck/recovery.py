@@ -96,11 +96,16 @@ class _RowSearch:
     @cached_property
     def _bases(self) -> list[tuple[Mask, str]]:
         """The tables that are commonly left when a file has been cleaned."""
+        has_word = np.logical_or.reduce([column.may_be_gaps for column in self._columns])
         bases = [
             (self.data.notna().all(axis=1).to_numpy(), say("the rows with no gap in any column")),
             (self.matcher.is_complete, say("the rows with no gap in the model's columns")),
+            (~has_word, say("the rows with no gap, and no mark for one, in any column")),
         ]
-        return [(mask, how) for mask, how in bases if not mask.all()]
+        distinct: dict[bytes, tuple[Mask, str]] = {}
+        for mask, how in bases:
+            distinct.setdefault(mask.tobytes(), (mask, how))
+        return [(mask, how) for mask, how in distinct.values() if mask.any() and not mask.all()]
 
     def stated(self) -> Iterator[FoundRows]:
         """What the model itself records."""
@@ -184,7 +189,10 @@ class _RowSearch:
             how = say("the rows that sample() draws after set.seed({seed})", seed=seed)
             order = table[r_folds(len(table), len(table), seed) - 1]  # R's sample(n)
             for drawn in (order[:size], np.sort(order[:size]), np.sort(order[-size:])):
-                yield FoundRows(matcher.usable(drawn), how)
+                # Gaps leave a printed tree so much room that some draw among many would fit it.
+                places = matcher.usable(drawn)
+                if seed == self.seed or matcher.is_convincing(places):
+                    yield FoundRows(places, how)
 
     def _named_after_filter(self) -> Iterator[FoundRows]:
         """dplyr numbers the rows afresh, and a later split keeps those numbers."""
