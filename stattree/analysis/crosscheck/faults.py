@@ -90,13 +90,14 @@ def screen(
             leaks = leak_warnings([predictor], [column[known]], sample.rows.take(known))
     found.judge("leak", sentences(leaks))
 
-    names = [name for p in predictors for name in columns_of(p.expression) if not reasons.get(name)]
-    groups = copy_groups(sample, list(dict.fromkeys(names)))
-    if groups is not None:
-        # Rows that another column tells apart are no copies, unless it merely numbers them.
-        serials = [n for n in reasons if data[n].dtype.kind != "f" and data[n].is_unique]
-        outcome = [*sample.rows.outcome.columns, *serials]
-        groups = copy_groups(sample, [n for n in reasons if not reasons[n] and n not in outcome])
+    # A column that merely numbers the rows does not tell copies apart, but any other does.
+    serials = [n for n in reasons if data[n].dtype.kind != "f" and data[n].is_unique]
+    others = [
+        n for n in reasons if not reasons[n] and n not in (*serials, *sample.rows.outcome.columns)
+    ]
+    read = {name for predictor in predictors for name in columns_of(predictor.expression)}
+    groups = copy_groups(sample, [name for name in others if name in read])
+    groups = None if groups is None else copy_groups(sample, others)
     count = 0 if groups is None else len(groups) - int(groups.max()) - 1
     found.judge("copied rows", _copies_text(count) if count else None)
 

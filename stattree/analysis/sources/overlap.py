@@ -16,7 +16,7 @@ from stattree.errors import DataError
 from stattree.stats.intervals import Floats
 
 Keys = NDArray[np.uint64]
-_FEW_COPIES, _FEW_DISTINCT = 10, 50
+_FEW_COPIES, _FEW_DISTINCT, _FEW_PAIRED = 10, 50, 100
 _FEW_MATCHES, _FEW_TELLING = 3, 5
 _BY_CHANCE = 0.001
 _AGREEMENT, _NEIGHBOURS_AGREEMENT = 0.9, 0.7
@@ -147,7 +147,10 @@ def copy_groups(sample: Sample, predictors: Sequence[str]) -> Places | None:
     usual = _usual(sample.rows.value, groups)
     is_telling = (np.bincount(groups)[groups] > 1) & (sample.rows.value != usual)
     agrees = outcomes.groupby(groups).nunique().to_numpy()[groups] == 1
-    if is_telling.sum() < _FEW_COPIES or agrees[is_telling].mean() < _AGREEMENT:
+    # Where many rows match by chance, copies still show among the rows that have one twin.
+    is_pair = is_telling & (np.bincount(groups)[groups] == 2)
+    tests = ((is_telling, _FEW_COPIES), (is_pair, _FEW_PAIRED))
+    if not any(rows.sum() >= least and agrees[rows].mean() >= _AGREEMENT for rows, least in tests):
         return None
     return None if _is_determined(sample, predictors) else groups
 
