@@ -21,8 +21,9 @@ from stattree.stats.intervals import Floats
 Whole = Literal["all", "parent"]
 # A sum that is this small a share of its terms is what rounding leaves of zero.
 _ROUNDING = 1e-12
-# A sample that lacks its largest amounts shows about half of its skewness. Found by simulation.
-_UNSEEN_SKEW = 2.0
+# A sample that lacks its largest amounts shows about half of its skewness, and a small one less.
+# Both were found by simulation.
+_UNSEEN_SKEW, _FEW_AMOUNTS = 2.0, 200
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def _allowing_for_skew(outcome: Outcome, sums: Sums, against: Contrast) -> Float
     # Clusters act as fewer rows, which leaves the product of the skewness and t as it is.
     design_effect = np.maximum(variance / relative, 1) if outcome.cluster else 1
     t = np.maximum(np.abs(difference) / np.sqrt(squares * design_effect), np.abs(against.z))
-    growth = _UNSEEN_SKEW * np.maximum(-difference * cubes / squares**2, 0)
+    amounts = np.where(difference < 0, sums["events"], against.rest["events"])
+    growth = (_UNSEEN_SKEW + _FEW_AMOUNTS / np.maximum(amounts, 1)) * np.maximum(-difference * cubes / squares**2, 0)
     return np.asarray(np.sign(against.z) * np.fmin(np.abs(against.z), t / np.sqrt(1 + growth)))
 
 

@@ -270,7 +270,8 @@ robust_test <- function(rows, inside, family, kind, power, weighted, absolute, e
     design <- (if (absolute) max(own) else variance) / sum((residual * influence)[counted]^2)
     design <- if (is.null(rows$cluster)) 1 else max(design, 1)
     t <- max(abs(gap) / sqrt(sum(terms^2) * design), abs(z))
-    growth <- 2 * max(-gap * sum(terms^3) / sum(terms^2)^2, 0)
+    amounts <- sides(rows$value != 0)[2 - isTRUE(gap < 0)]
+    growth <- (2 + 200 / max(amounts, 1)) * max(-gap * sum(terms^3) / sum(terms^2)^2, 0)
     z <- sign(z) * min(abs(z), t / sqrt(1 + growth), Inf, na.rm = TRUE)
   }
   if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA, limits))
