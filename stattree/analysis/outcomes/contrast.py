@@ -123,7 +123,9 @@ def _allowing_for_skew(outcome: Outcome, sums: Sums, against: Contrast) -> Float
     design_effect = np.maximum(variance / relative, 1) if outcome.cluster else 1
     t = np.maximum(np.abs(difference) / np.sqrt(squares * design_effect), np.abs(against.z))
     amounts = np.where(difference < 0, sums["events"], against.rest["events"])
-    growth = (_UNSEEN_SKEW + _FEW_AMOUNTS / np.maximum(amounts, 1)) * np.maximum(-difference * cubes / squares**2, 0)
+    growth = (_UNSEEN_SKEW + _FEW_AMOUNTS / np.maximum(amounts, 1)) * np.maximum(
+        -difference * cubes / squares**2, 0
+    )
     return np.asarray(np.sign(against.z) * np.fmin(np.abs(against.z), t / np.sqrt(1 + growth)))
 
 

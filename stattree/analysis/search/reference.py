@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stattree.analysis.outcomes.baselines import Hazard
 from stattree.analysis.outcomes.contrast import contrast
 from stattree.analysis.outcomes.rows import Rows
 from stattree.analysis.outcomes.sums import Places, Sums, cluster_sums
@@ -47,6 +48,10 @@ class Reference:
             self.depth = max(self.depth, *(node.depth for node in tree.nodes))
         predictors, columns = list(tree.predictors), [column[order] for column in columns]
         self.draw, self.description = null_outcomes(self.rows, columns)
+        self._outcome = self.rows.outcome
+        if isinstance(self._outcome.baseline, Hazard):
+            # Noise can put two events on a row, which must not pass for overdispersion.
+            self._outcome = replace(self._outcome, cell_dispersion=1.0)
         cost = tree.cost
         if not tree.is_rpart:
             cost = None
@@ -77,7 +82,7 @@ class Reference:
         parent = root + np.maximum(sums["parent"], 0).astype(np.int64)
         strongest = np.zeros((count, 2, self.depth + 1))
         for family, (whole, name) in enumerate(((root, "all"), (parent, "parent"))):
-            strength = contrast(self.rows.outcome, sums, whole, name).normal_score  # type: ignore[arg-type]
+            strength = contrast(self._outcome, sums, whole, name).normal_score  # type: ignore[arg-type]
             np.fmax.at(strongest[:, family], (owner, sums["depth"].astype(np.int64)), strength)
         return np.minimum(np.maximum.accumulate(strongest, axis=2), _STRONGEST)
 
