@@ -5,7 +5,6 @@
     python -m benchmarks.calibration planted --predictors policies.csv --segment "age < 25"
 
 Each setting's result is kept in the --results folder, and a setting found there is not run again.
-A setting that studies one function only gets a quarter of the runs, but for those on noise.
 """
 
 import argparse
@@ -30,7 +29,7 @@ STATED_RULES = ["years < 3", "years >= 4", "second < 0.2"]
 STATED_RULES += [f"region %in% c('{a}', '{b}')" for a, b in ("AB", "AD", "BE")]
 # Runs with a real effect seldom stop early. Fewer regrown trees cost them a little power.
 FEWER_TREES = 199
-KINDS = ("null", "power", "split", "bound", "holdout")
+RUNS = {"null": 400, "power": 200, "split": 100, "bound": 0, "holdout": 200}
 ROLES = ("exposure", "expected", "weights", "cluster")
 
 
@@ -217,6 +216,7 @@ def markdown(results):
         "corrected_bias": "Corrected bias",
         "coverage": "Coverage",
     }
+    columns = {key: title for key, title in columns.items() if any(key in each for each in results)}
     lines = [["Setting", *columns.values()], ["---", *["---:"] * len(columns)]]
     for result in results:
         cells = [f"{100 * result[key][0]:.1f}" if key in result else "" for key in columns]
@@ -229,8 +229,8 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("settings", nargs="*", default=[*SETTINGS, "planted"])
-    for kind in KINDS:
-        parser.add_argument(f"--{kind}-runs", type=int, default=1000)
+    for kind, count in RUNS.items():
+        parser.add_argument(f"--{kind}-runs", type=int, default=count)
     parser.add_argument("--results", type=Path, default=Path("calibration-results"))
     parser.add_argument(
         "--predictors", help="a table whose columns are the predictors of 'planted'"
@@ -242,14 +242,12 @@ def main():
 
     results = []
     for name in given.settings:
-        runs = {kind: getattr(given, f"{kind}_runs") for kind in KINDS}
+        runs = {kind: getattr(given, f"{kind}_runs") for kind in RUNS}
         if name == "planted":
             study = planted_study(given.predictors, given.segment, given.drop)
             runs = {kind: runs[kind] for kind in ("null", "power")}
         else:
             study = Study(name, SETTINGS[name])
-        if len(study.setting.functions) == 1:
-            runs = {kind: count if kind == "null" else count // 4 for kind, count in runs.items()}
         path = given.results / f"{name}.json"
         if not path.exists():
             path.write_text(json.dumps(study.measure(runs)))

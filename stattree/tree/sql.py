@@ -225,8 +225,8 @@ class _RoutingWriter:
         predictor, engine = self.tree.predictors[split.variable], self.engine
         value = self.value(split.variable)
         if predictor.kind in ("date", "datetime"):
-            is_plain = isinstance(predictor.expression, Column) and math.isfinite(split.cut)
-            if is_plain and engine.name != "sqlite":
+            has_moment = math.isfinite(split.cut) and engine.name != "sqlite"
+            if has_moment and isinstance(predictor.expression, Column):
                 name = predictor.expression.name
                 column = engine.on_clock(engine.name_of(name), engine.zones.get(name))
                 return column, engine.moment(split.cut, predictor.kind)
