@@ -94,3 +94,12 @@ def test_an_interval_that_overflows_is_unbounded(data):
     with np.errstate(over="raise"):
         table = st.rule_tests("holder < 500", data, response="cost").table
     assert table["ratio_high"][1] == np.inf
+
+
+def test_a_segment_that_only_lacks_a_few_large_claims_is_not_low():
+    cost = np.r_[np.tile([0.4, 0.6], 150), np.tile([0.9, 1.1], 595), np.full(10, 50.0)]
+    data = pd.DataFrame({"cost": cost, "quiet": np.arange(1500) < 300})
+    row = st.rule_tests(["quiet = true"], data, response="cost").table.iloc[1]
+    centred = cost - cost.mean()
+    lacking = 300 * (cost[300:].mean() - 0.5) * (centred**2).sum() / (centred**3).sum()
+    assert row["p_classic"] >= np.exp(-lacking) > 0.003

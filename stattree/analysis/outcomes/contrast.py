@@ -92,7 +92,10 @@ def contrast(outcome: Outcome, sums: Sums, whole: Places, name: Whole = "all") -
         z = np.clip(z, least, _limit_of_few_claims(sums, rest))
     variances = (variance, own_variance, df, own_sandwich, own_df)
     found = Contrast(mean, rest, rest_mean, z, *variances, is_absolute)
-    return replace(found, z=_allowing_for_skew(outcome, sums, found)) if CUBES[0] in sums else found
+    if CUBES[0] not in sums:
+        return found
+    limit = _limit_of_absent_claims(outcome, sums, whole, found)
+    return replace(found, z=np.clip(_allowing_for_skew(outcome, sums, found), -limit, limit))
 
 
 def classic_test(
@@ -127,6 +130,23 @@ def _allowing_for_skew(outcome: Outcome, sums: Sums, against: Contrast) -> Float
         -difference * cubes / squares**2, 0
     )
     return np.asarray(np.sign(against.z) * np.fmin(np.abs(against.z), t / np.sqrt(1 + growth)))
+
+
+def _limit_of_absent_claims(
+    outcome: Outcome, sums: Sums, whole: Places, against: Contrast
+) -> Floats:
+    """The largest z that a small side can earn by lacking large amounts that others show.
+
+    If m of them would make up its shortfall, it holds none by chance with probability exp(-m).
+    """
+    difference = against.estimate - (1 if against.is_absolute else against.rest_estimate)
+    lower = np.where(
+        difference < 0, sums["base"], np.inf if against.is_absolute else against.rest["base"]
+    )
+    variance, cubes, _ = (x[whole] for x in _moments(outcome.distribution, sums, against.estimate))
+    large = cubes / variance * sums["base"][whole]
+    limit = -special.ndtri_exp(-np.abs(difference) * lower / large - np.log(2))
+    return np.where((large > 0) & (limit > 0) & (2 * lower <= sums["base"][whole]), limit, np.inf)
 
 
 def _moments(family: Family, sums: Sums, mean: Floats) -> tuple[Floats, Floats, Floats]:

@@ -273,6 +273,13 @@ robust_test <- function(rows, inside, family, kind, power, weighted, absolute, e
     amounts <- sides(rows$value != 0)[2 - isTRUE(gap < 0)]
     growth <- (2 + 200 / max(amounts, 1)) * max(-gap * sum(terms^3) / sum(terms^2)^2, 0)
     z <- sign(z) * min(abs(z), t / sqrt(1 + growth), Inf, na.rm = TRUE)
+    # A small side lacks m large amounts, which would make up its shortfall, with chance exp(-m).
+    centred <- y - e * sum(y) / sum(e)
+    lower <- if (isTRUE(gap < 0)) base[1] else if (absolute) Inf else base[2]
+    lacking <- abs(gap) * lower * sum(centred^2) / sum(centred^3)
+    if (isTRUE(lacking > 0 && 2 * lower <= sum(base))) {
+      z <- sign(z) * min(abs(z), -qnorm(-lacking - log(2), log.p = TRUE))
+    }
   }
   if (!exact) return(c(z, if (isTRUE(df > 0)) 2 * pt(-abs(z), df) else NA, limits))
   # With few events, twice the smaller tail of poisson.test, which here takes fractions too.
