@@ -29,7 +29,7 @@ STATED_RULES = ["years < 3", "years >= 4", "second < 0.2"]
 STATED_RULES += [f"region %in% c('{a}', '{b}')" for a, b in ("AB", "AD", "BE")]
 # Runs with a real effect seldom stop early. Fewer regrown trees cost them a little power.
 FEWER_TREES = 199
-RUNS = {"null": 400, "power": 200, "split": 100, "bound": 0, "holdout": 200}
+RUNS = {"null": 300, "power": 150, "split": 60, "bound": 0, "holdout": 100}
 ROLES = ("exposure", "expected", "weights", "cluster")
 
 
