@@ -121,7 +121,9 @@ def test_clusters_and_copies_stay_on_one_side():
 def test_a_holdout_of_training_rows_is_called_out():
     data = noise(400)
     result = st.compare("y ~ .", data, holdout=data[:100], models=[])
-    assert "100 of the holdout's rows are also in the training data" in str(result)
+    assert "100 of the holdout's rows are also in the training data" in " ".join(
+        str(result).split()
+    )
 
 
 def test_a_rare_outcome_on_a_large_book():

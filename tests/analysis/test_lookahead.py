@@ -84,7 +84,7 @@ def test_thin_levels_neither_make_a_segment_nor_raise_the_leak_warning():
 def test_order_units_and_threads_change_nothing(seed, monkeypatch):
     data, rng = book(900, seed)
     data = with_outcome(data, rng, np.where((data["age"] < 45) & (data["value"] > 0.4), 0.4, 0.2))
-    data["cost"] = rng.gamma(2, np.where((data["age"] < 45) & (data["value"] > 0.4), 1.3, 1))
+    data["cost"] = rng.gamma(2, np.where((data["age"] < 45) & (data["value"] > 0.4), 1.5, 1))
     changed = data.iloc[::-1, ::-1].assign(value=data["value"] * 1000, cost=data["cost"] / 8)
     for formula in ("y ~ . - cost", "cost ~ . - y"):
         monkeypatch.setattr(threads, "thread_count", lambda: 1)
