@@ -1,6 +1,6 @@
 """`review` beside LightGBM, on real books from the R package CASdatasets. Needs lightgbm.
 
-    python -m benchmarks.review FOLDER [gain] [level] [speed]
+    python -m benchmarks.review FOLDER [gain] [level] [lacking] [speed]
 
 The folder holds beMTPL97.rda, ausprivauto0405.csv.gz and eudirectlapse.csv.gz.
 """
@@ -17,6 +17,8 @@ import stattree as st
 from benchmarks.pricing import FACTORS, read_book, simulated, tariff
 
 BOOSTING = {"objective": "poisson", "learning_rate": 0.05, "num_leaves": 15, "verbose": -1}
+FORMULA = f"y ~ {' + '.join(FACTORS)}"
+QUICK = {"expected": "glm", "simulations": 199}
 PLACE = ["long", "lat"]
 
 
@@ -73,22 +75,29 @@ def level(folder, runs):
     """Synthetic claims on 40,000 of beMTPL97's rows."""
     book = read_book(folder / "beMTPL97.rda").sample(40_000, random_state=1)
     book["truth"] = tariff(book, book["nclaims"])
-    formula, found = f"y ~ {' + '.join(FACTORS)}", []
-    for run in range(runs):
-        options = {"expected": "glm", "seed": run, "simulations": 199}
-        right = st.review(formula, simulated(book, run), folds=2, **options)
-        lacking = [name for name in FACTORS if name != "fuel"]
-        data = simulated(book, run, factors=lacking)
-        result = st.review(formula, data, **options)
-        claims = np.random.default_rng([run, 1]).poisson(book["truth"])
-        fresh = fall_in_deviance(data.assign(y=claims), result.predict(data))
-        is_covered = result.proof.gain_low <= fresh <= result.proof.gain_high
-        factors = set(result.table["factor"])
-        is_named = "fuel" in factors and not any(":" in factor for factor in factors)
-        found.append((len(right.table) > 0, is_named, is_covered))
-    wrong, named, covered = 100 * np.mean(found, axis=0)
-    print(f"A right tariff is corrected in {wrong:.1f}%. Without fuel, it gets fuel and no pair in")
-    print(f"{named:.0f}%, and the gain's interval holds that on fresh claims in {covered:.0f}%.")
+    results = (
+        st.review(FORMULA, simulated(book, run), seed=run, folds=2, **QUICK) for run in range(runs)
+    )
+    print(f"A right tariff is corrected in {np.mean([len(r.table) > 0 for r in results]):.1%}.")
+
+
+def lacking(folder, runs):
+    """Synthetic claims on all of beMTPL97's rows, and a tariff without one of three factors."""
+    book = read_book(folder / "beMTPL97.rda")
+    book["truth"] = tariff(book, book["nclaims"])
+    for left_out in ("fuel", "bm", "ageph"):
+        found = []
+        for run in range(runs):
+            data = simulated(book, run, factors=[name for name in FACTORS if name != left_out])
+            result = st.review(FORMULA, data, seed=run, **QUICK)
+            claims = np.random.default_rng([run, 1]).poisson(book["truth"])
+            fresh = fall_in_deviance(data.assign(y=claims), result.predict(data))
+            is_covered = result.proof.gain_low <= fresh <= result.proof.gain_high
+            factors = set(result.table["factor"])
+            is_named = left_out in factors and not any(":" in factor for factor in factors)
+            found.append((is_named, is_covered))
+        named, covered = np.mean(found, axis=0)
+        print(f"Without {left_out}: it and no pair in {named:.0%}; gain covered in {covered:.0%}")
 
 
 def speed(folder, runs):
@@ -106,7 +115,7 @@ def speed(folder, runs):
 
 
 def main():
-    studies = {each.__name__: each for each in (gain, level, speed)}
+    studies = {each.__name__: each for each in (gain, level, lacking, speed)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

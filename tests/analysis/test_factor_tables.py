@@ -279,6 +279,7 @@ def test_duckdb_gives_the_same_tables_and_keeps_its_rows(left, options, duck):
 
 def test_spark_gives_the_same_tables(spark):
     data = with_gaps(MOTOR[:3000]).astype({"region": str, "body": object, "use": str})
+    data["body"] = data["body"].where(data["body"].notna(), None)  # Old Spark spells NaN as text.
     formula, options = "claims ~ mileage + region:body", CALLS[0][1]
     counted = st.factor_tables(formula, spark.createDataFrame(data), **options)
     same_tables(counted, st.factor_tables(formula, data, **options))
