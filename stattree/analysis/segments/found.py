@@ -131,7 +131,9 @@ def _look_ahead(study: Study, growth: Growth) -> _Found:
         verdicts = step_verdicts(tree, branches, *parts)
         # The scan's own scaling can flatter a few large clusters, so a plain test must agree.
         plain = contrast(study.outcome.relative, counted.sums, np.zeros(len(tree.nodes), np.int64))
-        if len(tree.nodes) == 1 or (plain.p_value <= options.alpha).any():
+        # A step may also fail once skew is allowed for, and then stays only for a finding.
+        stands = np.fmin(verdicts.p_split, verdicts.p_adjusted) <= options.alpha
+        if len(tree.nodes) == 1 or (stands.any() and (plain.p_value <= options.alpha).any()):
             return _Found(grown, tree, counted, verdicts, search)
         tree = tree.snip(1)
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from stattree.analysis.outcomes.contrast import classic_test, contrast
 from stattree.analysis.outcomes.outcome import Outcome
-from stattree.analysis.outcomes.sums import CUBES, ROW_SUMS, Sums, parent_places
+from stattree.analysis.outcomes.sums import CUBES, ROW_SUMS, Places, Sums, parent_places
 from stattree.analysis.search.lookahead.search import Branch
 from stattree.analysis.search.lookahead.steps import Step
 from stattree.analysis.search.verdicts import Adjustment, Verdicts
@@ -38,6 +38,7 @@ def step_verdicts(
     parent, size = parent_places(numbers), len(numbers)
     # The node at which the step that made each node starts.
     start = np.array([p if branches[numbers[p]].step else parent[p] for p in parent])
+    despite_skew, p_skewed = _share_despite_skew(outcome, searched, start), np.zeros(size)
     # The steps were scored with no allowance for skew, so the critical values have none.
     searched = {key: values for key, values in searched.items() if key not in CUBES}
     rows_only = {key: values for key, values in searched.items() if key in ROW_SUMS}
@@ -63,13 +64,30 @@ def step_verdicts(
         inherited = critical[above] * np.sqrt(sums["base"][place] / sums["base"][above])
         critical[place] = max(share * strongest[above] * (1 - 1e-9), inherited, plain)
         p_split[place] = max(step.p_value / branch.share, p_split[above])
+        if despite_skew[above] < step.critical:
+            kept, needed = special.log_ndtr(
+                -step.score * np.array([despite_skew[above], step.critical])
+            )
+            p_skewed[place] = np.exp(min(np.log(options.alpha) + kept - needed, 0))
         corrected[place] = corrected[above] + trust * (against.estimate[place] - corrected[above])
 
     if outcome.against == "expected":
         # Against 100%, a node's excess is measured without the rest's opposite one.
         critical = np.maximum(critical * np.sqrt(1 - sums["base"] / sums["base"][0]), plain)
     adjustment = describe_search(branches[1].step, options, noise)
-    return verdicts_at(critical, p_split, corrected, outcome, sums, options, adjustment)
+    verdicts = verdicts_at(critical, p_split, corrected, outcome, sums, options, adjustment)
+    return replace(verdicts, p_split=np.maximum(verdicts.p_split, p_skewed))
+
+
+def _share_despite_skew(outcome: Outcome, sums: Sums, start: Places) -> Floats:
+    """The share of each step's strongest contrast that is left once skew is allowed for."""
+    if CUBES[0] not in sums:
+        return np.ones(len(start))
+    by_row, strongest = replace(outcome, cluster=None), np.zeros((2, len(start)))
+    for row, keys in zip(strongest, ({*ROW_SUMS}, {*ROW_SUMS} - {*CUBES}), strict=True):
+        own = {key: values for key, values in sums.items() if key in keys}
+        np.fmax.at(row, start[1:], contrast(by_row, own, start, "parent").normal_score[1:])
+    return np.asarray(np.nan_to_num(strongest[0] / strongest[1], nan=1))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
