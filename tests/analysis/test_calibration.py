@@ -88,3 +88,8 @@ def test_renewals_that_keep_their_luck_seldom_give_a_finding():
     found = sum(bool(verdicts & {"higher", "lower"}) for verdicts, _ in runs)
     assert found <= most_by_chance(60)
     assert found < sum(is_found for _, is_found in runs)
+
+
+def test_rare_large_claims_seldom_pass_for_a_split():
+    study, runs = Study("injury", SETTINGS["injury"]), 40
+    assert sum(study.split_run(run)["noise_split"] for run in range(runs)) <= most_by_chance(runs)
